@@ -1,0 +1,110 @@
+"""The pretrained encoders that the models can be built on, and how each is loaded."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from transformers import AutoModel, AutoTokenizer, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+from transformers.utils import logging
+
+from .errors import InputError
+
+
+@dataclass(frozen=True)
+class BackboneKind:
+    """What the code needs to know about one `model_type`."""
+
+    turn_causal: bool = False  # obeys a 4-D mask and keeps a key-value cache
+    has_pooler: bool = False
+    positions_follow_pad: bool = False  # position ids start after the padding id
+    cls_last: bool = False  # a left-to-right model, which gets new [CLS] and [PAD] tokens
+    attention_dropout: str = "attention_probs_dropout_prob"
+
+
+_ROBERTA = BackboneKind(turn_causal=True, has_pooler=True, positions_follow_pad=True)
+
+# A list of what is tested, because an unknown architecture can take a mask and silently ignore it.
+BACKBONE_KINDS = {
+    "bert": BackboneKind(turn_causal=True, has_pooler=True),
+    "camembert": _ROBERTA,
+    "electra": BackboneKind(turn_causal=True),
+    "roberta": _ROBERTA,
+    "xlm-roberta": _ROBERTA,
+    "distilbert": BackboneKind(attention_dropout="attention_dropout"),
+    "gpt2": BackboneKind(cls_last=True, attention_dropout="attn_pdrop"),
+    "modernbert": BackboneKind(attention_dropout="attention_dropout"),
+    "mpnet": BackboneKind(has_pooler=True, positions_follow_pad=True),
+}
+
+_ADDED_TOKENS: dict[str, Any] = {"cls_token": "[CLS]", "pad_token": "[PAD]"}
+
+
+def backbone_kind(config: PreTrainedConfig) -> BackboneKind:
+    if config.model_type not in BACKBONE_KINDS:
+        raise InputError(
+            f"the backbone {describe_backbone(config)} is not supported; use one of: {', '.join(BACKBONE_KINDS)}"
+        )
+    return BACKBONE_KINDS[config.model_type]
+
+
+def describe_backbone(config: PreTrainedConfig) -> str:
+    return f"'{config.name_or_path}' ({config.model_type})" if config.name_or_path else f"'{config.model_type}'"
+
+
+def first_position(config: PreTrainedConfig) -> int:
+    return config.pad_token_id + 1 if backbone_kind(config).positions_follow_pad else 0
+
+
+def usable_positions(config: PreTrainedConfig) -> int:
+    return config.max_position_embeddings - first_position(config)
+
+
+def build_encoder(config: PreTrainedConfig) -> PreTrainedModel:
+    """A randomly initialised encoder."""
+    return AutoModel.from_config(config, **_without_pooler(config))
+
+
+def load_encoder(config: PreTrainedConfig, *, pretrained: bool = True, revision: str | None = None) -> PreTrainedModel:
+    """The encoder that `config` was read from, in float32, with room for any tokens that `load_tokenizer` adds."""
+    with quiet_transformers():
+        if pretrained:
+            encoder, report = AutoModel.from_pretrained(
+                config.name_or_path,
+                config=config,
+                revision=revision,
+                dtype=torch.float32,
+                use_safetensors=True,
+                output_loading_info=True,
+                **_without_pooler(config),
+            )
+            if report["missing_keys"]:
+                raise InputError(f"the backbone {describe_backbone(config)} lacks {min(report['missing_keys'])}")
+        else:
+            encoder = build_encoder(config).float()
+        if backbone_kind(config).cls_last:
+            encoder.resize_token_embeddings(config.vocab_size + len(_ADDED_TOKENS))
+    return encoder
+
+
+def load_tokenizer(config: PreTrainedConfig, revision: str | None = None) -> PreTrainedTokenizerBase:
+    tokenizer = AutoTokenizer.from_pretrained(config.name_or_path, revision=revision)
+    if backbone_kind(config).cls_last:
+        tokenizer.add_special_tokens(dict(_ADDED_TOKENS))
+    return tokenizer
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Hides the loading report, for callers that check the missing weights themselves."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+
+
+def _without_pooler(config: PreTrainedConfig) -> dict[str, bool]:
+    return {"add_pooling_layer": False} if backbone_kind(config).has_pooler else {}

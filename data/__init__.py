@@ -1,0 +1,1 @@
+"""Files and corpora to conversations, and results to files."""

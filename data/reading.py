@@ -1,0 +1,121 @@
+"""The one reader behind `compm predict`, `compm evaluate` and training."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ..chat_table import ChatTable, Table, group_turns
+from ..errors import InputError
+from ..transcript import split_transcript
+from .corpora import END_OF_TURN, read_dailydialog, read_emorynlp_json, read_tab_layout
+from .delimited import has_header, read_delimited
+from .options import ReadOptions, check_bytes, check_rows
+from .records import parse_json, table_from_records, unwrap
+from .text import read_text
+from .turn_order import oldest_first
+
+_DELIMITED = (".csv", ".tsv", ".tab")
+_JSON = (".json", ".jsonl", ".ndjson")
+_TEXT = (".txt", ".log", ".md", "")
+_WORKBOOK = (".xlsx", ".xlsm")
+
+
+def read_chats(path: str | os.PathLike, options: ReadOptions | None = None, *, labelled: bool = False) -> ChatTable:
+    """Reads a file's rows and groups them into conversations. With `labelled`, it must have labels."""
+    options = options or ReadOptions()
+    with _errors_naming(os.fspath(path)):
+        return _group(_read_table(Path(path), options, labelled), options, labelled)
+
+
+def load_splits(name: str, config_name: str | None) -> Mapping[str, Any]:
+    """A dataset's splits by name, through `datasets.load_dataset`."""
+    try:
+        import datasets
+    except ImportError:
+        raise InputError("--dataset_name needs the datasets library: pip install datasets") from None
+    try:
+        splits: Any = datasets.load_dataset(name, config_name)
+    except Exception as error:
+        detail = " ".join(str(error).split())[:300]
+        raise InputError(f"cannot load the dataset '{name}' ({type(error).__name__}: {detail})") from error
+    return splits
+
+
+def read_dataset(dataset: Any, options: ReadOptions | None = None, *, labelled: bool = False) -> ChatTable:
+    """Reads a `datasets.Dataset` whose rows are turns or conversations. Class labels are read by name."""
+    with _errors_naming(f"the dataset's split '{dataset.split}'" if dataset.split else "the dataset"):
+        check_rows(len(dataset))
+        table = table_from_records(_with_label_names(row, dataset.features) for row in dataset.with_format(None))
+        return _group(table, options or ReadOptions(), labelled)
+
+
+@contextmanager
+def _errors_naming(source: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{source}: {error.strerror or error}") from None
+
+
+def _group(table: Table, options: ReadOptions, labelled: bool) -> ChatTable:
+    if not table.rows:
+        raise InputError("it has no messages")
+    chats = group_turns(table, options.columns, labelled=labelled)
+    if labelled and not any(turn.label and not turn.is_blank for chat in chats.conversations for turn in chat.turns):
+        raise InputError("no message has a label; name the column with the labels with --label_column")
+    return oldest_first(chats)
+
+
+def _read_table(path: Path, options: ReadOptions, labelled: bool) -> Table:
+    if path.is_dir():
+        raise InputError("it is a folder; name a file in it")
+    check_bytes(path.stat().st_size)
+    suffix = path.suffix.lower()
+    if suffix in _WORKBOOK:
+        from .workbook import read_workbook  # slow to import
+
+        return read_workbook(path, options)
+    if suffix == ".parquet":
+        from .parquet import read_parquet  # slow to import
+
+        return read_parquet(path)
+    if suffix not in _DELIMITED + _JSON + _TEXT:
+        raise InputError(f"'{suffix}' is not a known format; use .csv, .tsv, .xlsx, .json, .jsonl, .parquet or .txt")
+
+    text = read_text(path, options.encoding)
+    if suffix in _JSON:
+        values = parse_json(text)
+        return read_emorynlp_json(values, options.columns) or table_from_records(unwrap(values))
+    if suffix in _TEXT and END_OF_TURN in text.lstrip().partition("\n")[0]:
+        return read_dailydialog(path, text, labelled=labelled)
+    if suffix != ".csv" and (table := read_tab_layout(text, options.columns)):
+        return table
+    if suffix in _DELIMITED or has_header(text, options.columns):
+        return read_delimited(text, options.columns)
+    return _read_transcript(text)
+
+
+def _read_transcript(text: str) -> Table:
+    check_rows(text.count("\n") // 2)  # every other line may be blank
+    turns = split_transcript(text, allow_title=True)
+    if not turns:
+        raise InputError("no line names a speaker; a transcript has one 'Speaker: text' a line")
+    skipped = 0 if any(turn.time for turn in turns) else 1
+    rows: list[Any] = [(turn.time, turn.speaker, turn.text)[skipped:] for turn in turns]
+    return Table(["time", "speaker", "text"][skipped:], rows, [turn.line for turn in turns])
+
+
+def _with_label_names(value: Any, feature: Any) -> Any:
+    if value is None:
+        return None
+    if isinstance(value, list):
+        return [_with_label_names(item, getattr(feature, "feature", feature)) for item in value]
+    if isinstance(feature, Mapping):
+        return {name: _with_label_names(item, feature[name]) for name, item in value.items()}
+    if hasattr(feature, "int2str"):
+        return feature.int2str(value) if value >= 0 else None
+    return value

@@ -1,0 +1,22 @@
+"""Bytes to text."""
+
+from pathlib import Path
+
+import chardet
+
+from ..errors import InputError
+
+# What Windows and spreadsheets write in Western, Korean and Chinese locales. With more, short files are misread.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp949", "gb18030")
+
+
+def read_text(path: Path, encoding: str | None) -> str:
+    """The file's text, with its line ends as they are."""
+    data = path.read_bytes()
+    encoding = encoding or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) or 1)["encoding"]
+    if encoding is None:
+        raise InputError("it is not a text file; save it as CSV or xlsx, or name its encoding with --encoding")
+    try:
+        return data.decode(encoding).removeprefix("\ufeff")
+    except (UnicodeError, LookupError) as error:
+        raise InputError(f"it cannot be read as {encoding} ({error}); name its encoding with --encoding") from None

@@ -1,0 +1,157 @@
+"""The `conversation-emotion` pipeline: conversations in, an emotion per turn out."""
+
+import os
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import BatchFeature, Pipeline
+
+from .chat_table import ChatTable, table_from_dataset
+from .conversation import Conversation, Turn, as_conversation, as_conversations, as_turn
+from .errors import InputError
+
+# Enough turns for the model to group rows of equal length, and few enough to keep memory flat.
+TURNS_PER_BATCH = 1024
+
+Prediction = dict[str, Any]
+
+
+class ConversationEmotionPipeline(Pipeline):
+    """Labels every turn of a conversation.
+
+    ```python
+    >>> classify = compm.emotion_pipeline()
+    >>> [turn["label"] for turn in classify("Ana: I got the job!\\nBen: You did?!")]
+    ['joy', 'surprise']
+    ```
+    """
+
+    _load_processor = True
+    _load_tokenizer = False
+    _load_image_processor = False
+    _load_video_processor = False
+    _load_feature_extractor = False
+
+    model: Any
+    processor: Any
+
+    def __init__(self, *args: Any, batch_size: int | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.batch_size = batch_size
+        self.model.eval()
+
+    @property
+    def labels(self) -> list[str]:
+        return [self.model.config.id2label[index] for index in range(self.model.config.num_labels)]
+
+    def __call__(self, inputs: Any, *, batch_size: int | None = None) -> list[Any]:  # pyright: ignore[reportIncompatibleMethodOverride]
+        """Returns `{"speaker", "text", "label", "score", "scores"}` for each turn. A blank turn's label is None.
+
+        Args:
+            inputs: One conversation, for a list with an entry per turn; several, for a list of such lists; or a
+                `datasets.Dataset`, for an entry per row, whether its rows are conversations or turns.
+            batch_size: The most conversations in one model call. It does not change the scores.
+        """
+        # The base class would take a list of turns as separate inputs and lose all context.
+        if (table := table_from_dataset(inputs)) is not None:
+            return self._predict_rows(table, batch_size)
+        conversations, single = as_conversations(inputs)
+        predictions = list(self._predict(conversations, batch_size))
+        return predictions[0] if single else predictions
+
+    def logits(self, conversations: Iterable[Conversation], batch_size: int | None = None) -> Iterator[Tensor]:
+        """Yields each conversation's (turns, labels) logits as they are ready. A blank turn's row is NaN."""
+        for batch in _batches(conversations, batch_size or self.batch_size):
+            outputs = self.forward(self.preprocess([conversation.without_blank_turns() for conversation in batch]))
+            for conversation, padded in zip(batch, outputs["logits"], strict=True):
+                spoken = [index for index, turn in enumerate(conversation.turns) if not turn.is_blank]
+                logits = torch.full((len(conversation.turns), padded.shape[-1]), torch.nan)
+                logits[spoken] = padded[: len(spoken)].float()
+                yield logits
+
+    def stream(self, history: Any = ()) -> "EmotionStream":
+        """Opens a live conversation. `history` is its transcript so far, in any form of one conversation."""
+        if self.model.config.reads_later_turns:
+            raise InputError(
+                "this model reads later turns, so a turn's scores are not final when it arrives and it cannot "
+                "stream; call the pipeline on the whole conversation instead"
+            )
+        return EmotionStream(self, as_conversation(history))
+
+    def save_pretrained(self, save_directory: str | os.PathLike, **kwargs: Any) -> None:
+        """Writes a self-contained checkpoint: weights, processor and code."""
+        self.model.save_pretrained(save_directory, **kwargs)
+        self.processor.save_pretrained(save_directory)
+
+    def _sanitize_parameters(self, **parameters: Any) -> tuple[dict, dict, dict]:
+        return {}, {}, {}
+
+    def preprocess(self, input_: Any, **_: Any) -> BatchFeature:  # pyright: ignore[reportIncompatibleMethodOverride]
+        return self.processor(input_, return_tensors="pt")
+
+    def _forward(self, input_tensors: Any, **_: Any) -> Any:
+        return {"logits": self.model(**input_tensors).logits}
+
+    def postprocess(self, turns: Sequence[Turn], logits: Tensor) -> list[Prediction]:  # pyright: ignore[reportIncompatibleMethodOverride]
+        labels = self.labels
+        predictions = []
+        for turn, probabilities in zip(turns, logits.float().softmax(-1).tolist(), strict=True):
+            scores = {} if turn.is_blank else dict(zip(labels, probabilities, strict=True))
+            label, score = max(scores.items(), key=lambda item: item[1], default=(None, None))
+            predictions.append(
+                {"speaker": turn.speaker, "text": turn.text, "label": label, "score": score, "scores": scores}
+            )
+        return predictions
+
+    def _predict(self, conversations: Sequence[Conversation], batch_size: int | None) -> Iterator[list[Prediction]]:
+        for conversation, logits in zip(conversations, self.logits(conversations, batch_size), strict=True):
+            yield self.postprocess(conversation.turns, logits)
+
+    def _predict_rows(self, table: ChatTable, batch_size: int | None) -> list[Prediction]:
+        by_row: dict[int, Prediction] = {}
+        for rows, predictions in zip(table.rows_of, self._predict(table.conversations, batch_size), strict=True):
+            by_row.update(zip(rows, predictions, strict=True))
+        return [by_row[row] for row in range(len(by_row))]
+
+
+class EmotionStream:
+    """One live conversation. It keeps no transcript, and any number of streams can share a pipeline across threads."""
+
+    def __init__(self, pipeline: ConversationEmotionPipeline, history: Conversation) -> None:
+        self._pipeline = pipeline
+        self._state = pipeline.model.start_stream(pipeline.processor)
+        self._lock = threading.Lock()
+        self._interrupted = False
+        turns = history.without_blank_turns().turns
+        with torch.no_grad():
+            for start in range(0, len(turns), TURNS_PER_BATCH):
+                self._state.skip(turns[start : start + TURNS_PER_BATCH])
+
+    def add(self, speaker: str, text: str) -> Prediction:
+        """Labels the next turn, as the pipeline would given the whole conversation."""
+        turn = as_turn({"speaker": speaker, "text": text})
+        logits = torch.zeros(len(self._pipeline.labels))
+        if not turn.is_blank:
+            with self._lock, torch.no_grad():
+                if self._interrupted:
+                    raise RuntimeError("an earlier turn failed half-way; rebuild with pipeline.stream(transcript)")
+                self._interrupted = True
+                logits = self._state.score(turn)
+                self._interrupted = False
+        return self._pipeline.postprocess([turn], logits[None])[0]
+
+
+def _batches(conversations: Iterable[Conversation], batch_size: int | None) -> Iterator[list[Conversation]]:
+    batch: list[Conversation] = []
+    turns = 0
+    for conversation in conversations:
+        if batch and (len(batch) == batch_size or turns + len(conversation.turns) > TURNS_PER_BATCH):
+            yield batch
+            batch, turns = [], 0
+        batch.append(conversation)
+        turns += len(conversation.turns)
+    if batch:
+        yield batch

@@ -1,0 +1,1 @@
+"""The bundled model, and loading any model by name."""

@@ -1,0 +1,1 @@
+"""Training and scoring. Only `scores` and `calibration` work without the `train` extra."""

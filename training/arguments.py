@@ -1,0 +1,151 @@
+"""Training's flags, and recipes that supply their defaults."""
+
+import argparse
+import difflib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+import torch
+import yaml
+from transformers import HfArgumentParser, TrainingArguments
+
+from ..data.options import ReadOptions
+from ..data.text import read_text
+from ..errors import InputError
+
+FULL_LEARNING_RATE = 3e-5
+LORA_LEARNING_RATE = 4e-4
+
+# Where `TrainingArguments`' own defaults do not suit a batch of conversations.
+_DEFAULTS = {
+    "per_device_train_batch_size": 4,
+    "warmup_steps": 0.1,
+    "weight_decay": 0.01,
+    "eval_strategy": "epoch",
+    "save_strategy": "epoch",
+    "save_total_limit": 2,
+    "load_best_model_at_end": True,
+    "logging_steps": 50,
+    "report_to": "none",
+    "learning_rate": None,
+    "metric_for_best_model": None,
+}
+
+
+def _flag(help: str, default: Any = None) -> Any:
+    return field(default=default, metadata={"help": help})
+
+
+@dataclass
+class ModelArguments:
+    model: str = _flag("A family (compm), a checkpoint's folder or Hub id, or 'default'.", "compm")
+    task: str = _flag("What to learn: emotion.", "emotion")
+    backbone: str | None = _flag("The pretrained encoder, by Hub id or path. By default FacebookAI/roberta-base.")
+    context_mode: str | None = _flag("one_pass (the default), per_turn or target_only.")
+    max_context_length: int | None = _flag("Tokens in a context window. By default 512.")
+    memory: str | None = _flag("The memory encoder: frozen (the default), trained, scratch or none.")
+    memory_backbone: str | None = _flag("The memory encoder, if it differs from the backbone.")
+    memory_size: int | None = _flag("The width of the memory's GRU. By default its encoder's.")
+    memory_dropout: float | None = _flag("Dropout between the GRU's layers. By default 0.3.")
+    attention_dropout: float | None = _flag("Replaces the backbones' own. 0 is faster on a CPU.")
+
+
+@dataclass
+class TuningArguments:
+    lora_rank: int = _flag("The rank of LoRA on the encoders' linear layers; 0 trains all their weights.", 0)
+    lora_alpha: int | None = _flag("LoRA's scale. By default twice the rank.")
+    lora_dropout: float = _flag("Dropout on LoRA's input.", 0.0)
+    head_learning_rate: float | None = _flag("For the classifier. By default 5e-4, or --learning_rate if higher.")
+    memory_learning_rate: float | None = _flag("For the memory's GRU and its projection. By default 1e-4.")
+    cpu_threads: int | None = _flag("Threads of a single-process CPU run. By default one per core.")
+
+
+@dataclass
+class DataArguments(ReadOptions):
+    train_file: str | None = _flag("The labelled conversations to learn from.")
+    validation_file: str | None = _flag("Chooses the checkpoint. By default split off the training conversations.")
+    test_file: str | None = _flag("Scored once, at the end.")
+    dataset_name: str | None = _flag("A dataset for datasets.load_dataset, in place of the files.")
+    dataset_config_name: str | None = _flag("That dataset's configuration.")
+    validation_fraction: float = _flag("The share of conversations to split off if there is no validation data.", 0.1)
+    metric: str | None = _flag("weighted_f1, micro_f1_without_neutral, macro_f1 or accuracy. By default the corpus's.")
+
+
+class Arguments(NamedTuple):
+    model: ModelArguments
+    tuning: TuningArguments
+    data: DataArguments
+    training: TrainingArguments
+
+
+class _Parser(HfArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(message)
+
+
+def parse_arguments(argv: Sequence[str]) -> Arguments:
+    """Reads `[RECIPE.yaml] [--flag value ...]`. Flags override the recipe."""
+    types: Any = (ModelArguments, TuningArguments, DataArguments, TrainingArguments)
+    parser = _Parser(types, usage="%(prog)s [RECIPE.yaml] [--flag value ...]", allow_abbrev=False)
+    # Without this, bf16 is refused on a machine that has only a CPU.
+    parser.set_defaults(**_DEFAULTS, use_cpu=not torch.accelerator.is_available())
+    flags = list(argv)
+    if flags and not flags[0].startswith("-"):
+        flags = _recipe_flags(Path(flags[0]), parser) + flags[1:]
+    namespace, unknown = parser.parse_known_args(flags)
+    if unknown:
+        raise InputError(f"unknown flag {unknown[0]}{_suggestion(unknown[0].lstrip('-'), parser)}")
+
+    values = vars(namespace)
+    if not values["output_dir"]:
+        raise InputError("name a folder for the trained model with --output_dir")
+    if values["push_to_hub"]:
+        raise InputError("--push_to_hub is not supported: Trainer would upload the whole output folder in public")
+    if values["learning_rate"] is None:
+        values["learning_rate"] = LORA_LEARNING_RATE if values["lora_rank"] else FULL_LEARNING_RATE
+    # Only a checkpoint that has been scored can be the best one.
+    if values["save_strategy"] == "steps" and values["eval_strategy"] == "epoch":
+        values |= {"eval_strategy": "steps", "eval_steps": values["save_steps"]}
+    elif values["eval_strategy"] == "steps" and values["save_strategy"] == "epoch":
+        values |= {"save_strategy": "steps", "save_steps": values["eval_steps"] or values["logging_steps"]}
+    elif "no" in (values["eval_strategy"], values["save_strategy"]):
+        values["load_best_model_at_end"] = False
+    # Trainer writes its arguments into every checkpoint, so they must not hold the token.
+    values |= {"hub_token": None, "remove_unused_columns": False, "label_names": ["labels"]}
+    values["dataloader_pin_memory"] &= not values["use_cpu"]
+    named_metric = values["metric_for_best_model"]
+    try:
+        arguments = Arguments(*parser.parse_dict(values | {"metric_for_best_model": named_metric or "corpus_metric"}))
+    except ValueError as error:
+        raise InputError(" ".join(str(error).split())) from None
+    return arguments
+
+
+def _recipe_flags(path: Path, parser: argparse.ArgumentParser) -> list[str]:
+    """As flags, a recipe's values get the same checks, and `1e-4`, which YAML reads as text, is a number."""
+    try:
+        recipe = yaml.safe_load(read_text(path, None)) or {}
+    except (OSError, yaml.YAMLError, InputError) as error:
+        raise InputError(f"cannot read the recipe {path}: {' '.join(str(error).split())}") from None
+    if not isinstance(recipe, dict):
+        raise InputError(f"the recipe {path} must hold 'name: value' lines")
+    known = vars(parser.parse_args([]))
+    flags = []
+    for key, value in recipe.items():
+        if key not in known:
+            raise InputError(f"the recipe {path} has an unknown key '{key}'{_suggestion(str(key), parser)}")
+        if isinstance(value, list):
+            flags += [f"--{key}", *map(str, value)]
+        elif isinstance(value, bool) and key.endswith("_strategy"):
+            flags.append(f"--{key}={'yes' if value else 'no'}")  # YAML reads a bare `no` as false
+        elif value is not None:
+            flags.append(f"--{key}={json.dumps(value) if isinstance(value, dict) else value}")
+    return flags
+
+
+def _suggestion(name: str, parser: argparse.ArgumentParser) -> str:
+    close = difflib.get_close_matches(name.partition("=")[0], vars(parser.parse_args([])), n=1)
+    return f"; did you mean {close[0]}?" if close else ""

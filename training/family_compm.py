@@ -1,0 +1,60 @@
+"""How the trainer builds and feeds CoMPM."""
+
+from dataclasses import asdict
+from typing import Any
+
+import torch
+from datasets import Dataset, Features, List, Value
+from transformers import PreTrainedModel
+
+from ..modeling_compm import CoMPMForTurnClassification
+from ..processing_compm import CoMPMProcessor, padded_with_mask
+from .arguments import ModelArguments
+
+DEFAULT_BACKBONE = "FacebookAI/roberta-base"
+
+
+class CoMPMFamily:
+    head = "classifier"
+    recurrent_parts = ("speaker_memory",)
+
+    def build(self, arguments: ModelArguments, labels: list[str]) -> tuple[Any, Any]:
+        settings = {name: value for name, value in asdict(arguments).items() if value is not None}
+        del settings["model"], settings["task"]
+        model = CoMPMForTurnClassification.from_backbones(**{"backbone": DEFAULT_BACKBONE, **settings}, labels=labels)
+        return model, CoMPMProcessor.from_backbones(model.config)
+
+    def lora_parts(self, model: Any, arguments: ModelArguments) -> tuple[list[PreTrainedModel], list[str]]:
+        encoders, whole = [model.compm.context_encoder], [self.head]
+        if model.compm.memory_encoder is not None:
+            whole.append("speaker_memory")
+            if arguments.memory == "scratch":
+                whole.append("memory_encoder")
+            elif not model.config.freeze_memory_encoder:
+                encoders.append(model.compm.memory_encoder)
+        return encoders, whole
+
+    def precompute(self, model: Any, processor: Any, rows: Dataset) -> Dataset:
+        """A frozen memory encoder reads each turn once for the whole run."""
+        if model.compm.memory_encoder is None or not model.config.freeze_memory_encoder:
+            return rows
+
+        @torch.no_grad()
+        def encode(conversations: list[list[list[int]]]) -> dict[str, list[Any]]:
+            turns = [turn for conversation in conversations for turn in conversation]
+            ids, mask = padded_with_mask(turns, processor.memory_tokenizer)
+            vectors = model.compm.encode_memory(ids.to(model.device), mask.to(model.device)).float().cpu()
+            return {"memory_vectors": [list(part.numpy()) for part in vectors.split(list(map(len, conversations)))]}
+
+        kept = {name: feature for name, feature in rows.features.items() if name != "memory_input_ids"}
+        return rows.map(
+            encode,
+            batched=True,
+            batch_size=128,
+            input_columns="memory_input_ids",
+            remove_columns="memory_input_ids",
+            features=Features({**kept, "memory_vectors": List(List(Value("float32")))}),
+            keep_in_memory=True,
+            new_fingerprint="memory-vectors",  # or `datasets` would hash the whole model
+            desc="Encoding the speaker memory",
+        )

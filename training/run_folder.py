@@ -1,0 +1,83 @@
+"""Decides whether a run starts afresh or resumes, so that no earlier work is overwritten or mixed in."""
+
+import hashlib
+import json
+
+import re
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ..data.atomic import replacing
+from ..errors import InputError
+from .arguments import Arguments, ModelArguments, TuningArguments
+from .splits import Splits
+
+RUN_FILE = "run.json"
+SCORES_FILE = "scores.json"
+
+# The TrainingArguments that change what is learnt. The others may differ when a run resumes.
+_RECIPE_FIELDS = (
+    "learning_rate",
+    "lr_scheduler_type",
+    "warmup_steps",
+    "num_train_epochs",
+    "max_steps",
+    "per_device_train_batch_size",
+    "gradient_accumulation_steps",
+    "world_size",
+    "optim",
+    "weight_decay",
+    "max_grad_norm",
+    "seed",
+    "metric_for_best_model",
+)
+
+
+def describe_run(arguments: Arguments, splits: Splits) -> dict[str, Any]:
+    """The settings, and a digest in place of the conversations."""
+    parts: tuple[ModelArguments, TuningArguments] = (arguments.model, arguments.tuning)
+    settings = {name: value for part in parts for name, value in asdict(part).items() if name != "cpu_threads"}
+    settings |= {name: getattr(arguments.training, name) for name in _RECIPE_FIELDS}
+    digest = hashlib.sha256()
+    for conversations in (splits.train, splits.validation):
+        for conversation in conversations:
+            digest.update(ascii([(turn.speaker, turn.text, turn.label) for turn in conversation.turns]).encode())
+        digest.update(b"\n")
+    return json.loads(json.dumps({**settings, "metric": arguments.data.metric, "data": digest.hexdigest()}))
+
+
+def checkpoint_to_resume(folder: Path, run: dict[str, Any]) -> Path | None:
+    """The latest whole checkpoint of this same run. A folder that holds anything else's model is refused."""
+    if folder.is_file():
+        raise InputError(f"--output_dir {folder} is a file")
+    started_here = (folder / RUN_FILE).exists()
+    if (folder / SCORES_FILE).exists() or ((folder / "config.json").exists() and not started_here):
+        raise InputError(f"{folder} already holds a finished model; choose another --output_dir or delete it")
+    numbered = [path for path in folder.glob("checkpoint-*") if re.fullmatch(r"checkpoint-\d+", path.name)]
+    whole = [path for path in numbered if _is_whole(path)]
+    if not started_here and (whole or any(folder.glob("*.py"))):
+        raise InputError(f"{folder} holds files that the model's would overwrite; choose another --output_dir")
+    if not whole:
+        return None
+    earlier = json.loads((folder / RUN_FILE).read_text(encoding="utf-8"))
+    if changed := [name for name, value in earlier.items() if run.get(name) != value]:
+        raise InputError(
+            f"{folder} holds an unfinished run with different {', '.join(changed)}; "
+            "repeat its command to resume it, or choose another --output_dir"
+        )
+    return max(whole, key=lambda path: int(path.name.partition("-")[2]))
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def _is_whole(checkpoint: Path) -> bool:
+    """Trainer writes its state last, so a checkpoint cut short has none."""
+    try:
+        json.loads((checkpoint / "trainer_state.json").read_text(encoding="utf-8"))
+    except (OSError, ValueError):
+        return False
+    return True

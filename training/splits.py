@@ -1,0 +1,80 @@
+"""The training, validation and test conversations of a run."""
+
+import logging
+import random
+from dataclasses import dataclass
+
+from ..chat_table import ChatTable
+from ..conversation import Conversation
+from ..data.reading import load_splits, read_chats, read_dataset
+from ..errors import InputError
+from .arguments import DataArguments
+from .scores import check_labels, labels_in
+
+logger = logging.getLogger(__name__)
+
+MAX_LABELS = 1000
+
+_SPLIT_NAMES = {"train": ("train",), "validation": ("validation", "valid", "val", "dev"), "test": ("test",)}
+
+
+@dataclass
+class Splits:
+    labels: list[str]
+    train: list[Conversation]
+    validation: list[Conversation]
+    test: list[Conversation]
+
+
+def read_splits(data: DataArguments, seed: int) -> Splits:
+    """The labels are the training data's. A file takes the place of the dataset's split of the same name."""
+    if data.train_file is None and data.dataset_name is None:
+        raise InputError("name the training data with --train_file or --dataset_name")
+    dataset = load_splits(data.dataset_name, data.dataset_config_name) if data.dataset_name else {}
+    read: dict[str, list[Conversation]] = {}
+    for split, names in _SPLIT_NAMES.items():
+        name = next((name for name in names if name in dataset), None)
+        read[split] = []
+        if (file := getattr(data, f"{split}_file")) is not None:
+            read[split] = _labelled(read_chats(file, data, labelled=True))
+        elif name is not None:
+            read[split] = _labelled(read_dataset(dataset[name], data, labelled=True))
+    if not read["train"]:
+        raise InputError(f"the dataset has no 'train' split (splits found: {', '.join(dataset)})")
+    labels = labels_in(read["train"])
+    if not 2 <= len(labels) <= MAX_LABELS:
+        raise InputError(
+            f"training needs 2 to {MAX_LABELS:,} labels and the data has {len(labels):,}; check --label_column"
+        )
+    for split in ("validation", "test"):
+        check_labels(read[split], labels, f"the {split} data")
+    if not read["validation"]:
+        read["train"], read["validation"] = _split_off(read["train"], data.validation_fraction, seed)
+    for split, conversations in read.items():
+        if conversations:
+            logger.info("%s: %d conversations, %d turns", split, len(conversations), sum(len(c.turns) for c in conversations))
+    return Splits(labels, **read)
+
+
+def _labelled(chats: ChatTable) -> list[Conversation]:
+    """A conversation without any label teaches nothing."""
+    spoken = (conversation.without_blank_turns() for conversation in chats.conversations)
+    return [conversation for conversation in spoken if any(turn.label for turn in conversation.turns)]
+
+
+def _split_off(
+    conversations: list[Conversation], fraction: float, seed: int
+) -> tuple[list[Conversation], list[Conversation]]:
+    if not 0 < fraction < 1:
+        raise InputError(f"--validation_fraction is {fraction}; it must lie between 0 and 1")
+    if len(conversations) < 2:
+        raise InputError(
+            "the training data is one conversation, so none can be split off for validation; "
+            "give --validation_file, or tell conversations apart with --conversation_column"
+        )
+    count = min(max(1, round(fraction * len(conversations))), len(conversations) - 1)
+    held_out = set(random.Random(seed).sample(range(len(conversations)), count))
+    return (
+        [conversation for index, conversation in enumerate(conversations) if index not in held_out],
+        [conversations[index] for index in sorted(held_out)],
+    )
