@@ -58,7 +58,8 @@ def first_position(config: PreTrainedConfig) -> int:
 
 
 def usable_positions(config: PreTrainedConfig) -> int:
-    return config.max_position_embeddings - first_position(config)
+    reserved = first_position(config)  # refuses an unknown type, which may have no such field
+    return config.max_position_embeddings - reserved
 
 
 def build_encoder(config: PreTrainedConfig) -> PreTrainedModel:
@@ -106,5 +107,5 @@ def quiet_transformers() -> Iterator[None]:
         logging.set_verbosity(verbosity)
 
 
-def _without_pooler(config: PreTrainedConfig) -> dict[str, bool]:
+def _without_pooler(config: PreTrainedConfig) -> dict[str, Any]:
     return {"add_pooling_layer": False} if backbone_kind(config).has_pooler else {}

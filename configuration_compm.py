@@ -6,7 +6,7 @@ from typing import Any
 from transformers import AutoConfig, PreTrainedConfig
 
 from .backbones import BACKBONE_KINDS, backbone_kind, describe_backbone, usable_positions
-from .configuration_base import EMOTION_PIPELINE, EMOTION_TASK, ConversationConfig
+from .configuration_base import EMOTION_PIPELINES, ConversationConfig
 from .errors import InputError
 
 CONTEXT_MODES = ("one_pass", "per_turn", "target_only")
@@ -31,14 +31,14 @@ class CoMPMConfig(ConversationConfig):
     """
 
     model_type = "compm"
-    sub_configs = {"context_config": AutoConfig, "memory_config": AutoConfig}  # pyright: ignore[reportAssignmentType]
+    sub_configs = {"context_config": AutoConfig, "memory_config": AutoConfig}  # pyright: ignore[reportIncompatibleMethodOverride]
     remote_classes = {
         "AutoConfig": "configuration_compm.CoMPMConfig",
         "AutoModel": "modeling_compm.CoMPMModel",
         "AutoModelForSequenceClassification": "modeling_compm.CoMPMForTurnClassification",
         "AutoProcessor": "processing_compm.CoMPMProcessor",
     }
-    remote_pipelines = {EMOTION_TASK: EMOTION_PIPELINE}
+    remote_pipelines = EMOTION_PIPELINES
 
     context_config: Any = None
     memory_config: Any = None

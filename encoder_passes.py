@@ -30,7 +30,7 @@ def encode_cls(encoder: PreTrainedModel, input_ids: Tensor, attention_mask: Tens
 
     run = _with_bounded_memory(encode, encoder, attention_mask)
     vectors = torch.zeros(len(input_ids), encoder.config.hidden_size, dtype=encoder.dtype, device=input_ids.device)
-    for rows, width in _length_groups(attention_mask):
+    for rows, width in _length_groups(encoder, attention_mask):
         vectors[rows] = run(input_ids[rows, :width], attention_mask[rows, :width]).to(vectors.dtype)
     return vectors
 
@@ -42,7 +42,7 @@ def encode_turn_means(
     run = _with_bounded_memory(partial(encode_turn_causal, encoder), encoder, attention_mask)
     counts = torch.bincount(turn_ids[target_mask])
     sums = torch.zeros(len(counts), encoder.config.hidden_size, device=input_ids.device)
-    for rows, width in _length_groups(attention_mask):
+    for rows, width in _length_groups(encoder, attention_mask):
         turns, targets = turn_ids[rows, :width], target_mask[rows, :width]
         states = run(input_ids[rows, :width], attention_mask[rows, :width], turns)
         sums.index_add_(0, turns[targets], states[targets].to(sums.dtype))
@@ -72,8 +72,20 @@ def encode_turn_causal(
     ).last_hidden_state
 
 
-def _length_groups(attention_mask: Tensor) -> Iterator[tuple[Tensor, int]]:
+def is_sharded(encoder: PreTrainedModel) -> bool:
+    """Under FSDP each call gathers weights from all processes, so all must make the same calls."""
+    if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
+        return False
+    from torch.distributed.fsdp import FSDPModule, FullyShardedDataParallel
+
+    return any(isinstance(module, FSDPModule | FullyShardedDataParallel) for module in encoder.modules())
+
+
+def _length_groups(encoder: PreTrainedModel, attention_mask: Tensor) -> Iterator[tuple[Tensor, int]]:
     """Yields the indices of rows of similar length, with the width that holds them."""
+    if is_sharded(encoder):
+        yield torch.arange(len(attention_mask), device=attention_mask.device), attention_mask.shape[1]
+        return
     max_tokens, max_padding = _CPU_GROUP if attention_mask.device.type == "cpu" else _ACCELERATOR_GROUP
     sorted_lengths, order = attention_mask.sum(1).sort(descending=True, stable=True)
     lengths = sorted_lengths.tolist()
@@ -91,6 +103,7 @@ def _length_groups(attention_mask: Tensor) -> Iterator[tuple[Tensor, int]]:
 def _with_bounded_memory(
     encode: Callable[..., Tensor], encoder: PreTrainedModel, attention_mask: Tensor
 ) -> Callable[..., Any]:
-    if encoder.training and torch.is_grad_enabled() and attention_mask.sum() > MAX_TOKENS_WITH_ACTIVATIONS:
+    training = encoder.training and torch.is_grad_enabled()
+    if training and attention_mask.sum() > MAX_TOKENS_WITH_ACTIVATIONS and not is_sharded(encoder):
         return partial(checkpoint, encode, use_reentrant=False)
     return encode

@@ -13,7 +13,7 @@ from transformers.utils import ModelOutput
 
 from .backbones import backbone_kind, build_encoder, load_encoder
 from .configuration_compm import CoMPMConfig
-from .encoder_passes import encode_cls, encode_turn_means
+from .encoder_passes import encode_cls, encode_turn_means, is_sharded
 from .errors import InputError
 from .pipeline_emotion import ConversationEmotionPipeline
 from .processing_compm import IGNORED_LABEL, CoMPMProcessor
@@ -87,6 +87,7 @@ class CoMPMPreTrainedModel(PreTrainedModel):
         if labels is not None:
             config_fields |= {"id2label": dict(enumerate(labels)), "label2id": {n: i for i, n in enumerate(labels)}}
         config = CoMPMConfig(
+            backbone=None if os.path.exists(backbone) else backbone,
             context_config=context_config,
             memory_config=None if memory == "none" else memory_config,
             context_mode=context_mode,
@@ -156,6 +157,10 @@ class CoMPMModel(CoMPMPreTrainedModel):
         """The memory encoder's vector for each row. If it is frozen, keep these and pass them as `memory_vectors`."""
         assert self.memory_encoder is not None
         with torch.set_grad_enabled(torch.is_grad_enabled() and not self.config.freeze_memory_encoder):
+            if not len(memory_input_ids) and (self.training or is_sharded(self.memory_encoder)):
+                # Other processes wait for this encoder's gradients, so it runs even with nothing to read.
+                placeholder = memory_input_ids.new_ones(1, 1)
+                return encode_cls(self.memory_encoder, placeholder, placeholder)[:0]
             return encode_cls(self.memory_encoder, memory_input_ids, memory_attention_mask)
 
     def forward(
@@ -200,7 +205,7 @@ class CoMPMForTurnClassification(CoMPMPreTrainedModel):
     ) -> None:
         super().__init__(config)
         self.compm = CoMPMModel(config, context_encoder, memory_encoder)
-        self.classifier = nn.Linear(config.hidden_size, config.num_labels)
+        self.classifier = nn.Linear(config.hidden_size, len(config.id2label or ()))
         self.post_init()
 
     def classify(self, states: Tensor) -> Tensor:

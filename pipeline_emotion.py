@@ -12,6 +12,7 @@ from transformers import BatchFeature, Pipeline
 from .chat_table import ChatTable, table_from_dataset
 from .conversation import Conversation, Turn, as_conversation, as_conversations, as_turn
 from .errors import InputError
+from .transcript import split_transcript
 
 # Enough turns for the model to group rows of equal length, and few enough to keep memory flat.
 TURNS_PER_BATCH = 1024
@@ -65,7 +66,7 @@ class ConversationEmotionPipeline(Pipeline):
     def logits(self, conversations: Iterable[Conversation], batch_size: int | None = None) -> Iterator[Tensor]:
         """Yields each conversation's (turns, labels) logits as they are ready. A blank turn's row is NaN."""
         for batch in _batches(conversations, batch_size or self.batch_size):
-            outputs = self.forward(self.preprocess([conversation.without_blank_turns() for conversation in batch]))
+            outputs: Any = self.forward(self.preprocess([conversation.without_blank_turns() for conversation in batch]))
             for conversation, padded in zip(batch, outputs["logits"], strict=True):
                 spoken = [index for index, turn in enumerate(conversation.turns) if not turn.is_blank]
                 logits = torch.full((len(conversation.turns), padded.shape[-1]), torch.nan)
@@ -115,6 +116,22 @@ class ConversationEmotionPipeline(Pipeline):
         for rows, predictions in zip(table.rows_of, self._predict(table.conversations, batch_size), strict=True):
             by_row.update(zip(rows, predictions, strict=True))
         return [by_row[row] for row in range(len(by_row))]
+
+
+class TextEmotionPipeline(ConversationEmotionPipeline):
+    """What `pipeline("text-classification")` loads. It also takes text that names no speaker, as a single turn."""
+
+    def __call__(self, inputs: Any, *, batch_size: int | None = None) -> list[Any]:
+        if isinstance(inputs, str):
+            inputs = _transcript_or_turn(inputs)
+        elif isinstance(inputs, list | tuple):
+            inputs = [_transcript_or_turn(item) if isinstance(item, str) else item for item in inputs]
+        return super().__call__(inputs, batch_size=batch_size)
+
+
+def _transcript_or_turn(text: str) -> Conversation:
+    is_transcript = split_transcript(text.lstrip().partition("\n")[0], allow_title=True)
+    return as_conversation(text) if is_transcript else Conversation((Turn("", text),))
 
 
 class EmotionStream:

@@ -90,8 +90,9 @@ class CoMPMProcessor(ProcessorMixin):
 
     def check_matches(self, config: CoMPMConfig) -> None:
         """A tokenizer whose vocabulary file is lost still loads, and would read every word as unknown."""
-        if (self.context_mode, self.use_memory) != (config.context_mode, config.memory_config is not None):
-            raise InputError("the checkpoint is damaged: its processor was saved for another model")
+        expected = (config.context_mode, config.max_context_length, config.memory_config is not None)
+        if (self.context_mode, self.max_context_length, self.use_memory) != expected:
+            raise InputError("the checkpoint is damaged: its processor's settings are missing or another model's")
         for tokenizer, encoder in (
             (self.tokenizer, config.context_config),
             (self.memory_tokenizer, config.memory_config),

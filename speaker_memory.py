@@ -28,7 +28,9 @@ class SpeakerMemory(nn.Module):
         """
         # The bookkeeping stays on the CPU, where a packed sequence wants its batch sizes.
         conversation, turn = (speaker_ids >= 0).cpu().nonzero(as_tuple=True)
-        chain, by_chain = (conversation * speaker_ids.shape[1] + speaker_ids.cpu()[conversation, turn]).sort(stable=True)
+        chain, by_chain = (conversation * speaker_ids.shape[1] + speaker_ids.cpu()[conversation, turn]).sort(
+            stable=True
+        )
         _, which, sizes = chain.unique_consecutive(return_inverse=True, return_counts=True)
         step = torch.arange(len(chain)) - (sizes.cumsum(0) - sizes)[which]
         links = (step < sizes[which] - 1).nonzero()[:, 0]
@@ -44,11 +46,16 @@ class SpeakerMemory(nn.Module):
             with torch.autocast(vectors.device.type, enabled=False):
                 outputs, _ = self.gru(PackedSequence(vectors[vector_rows], step[links].bincount()))
             memory[by_chain[links + 1].to(vectors.device)] = outputs.data
+        elif self.training:
+            # A zero gradient rather than none, for which other processes would wait.
+            memory = memory + 0 * self.gru(vectors.reshape(-1, self.gru.input_size).sum(0, keepdim=True))[0]
         return self.projection(memory)
 
     def recall(self, state: Tensor | None) -> Tensor:
         """One speaker's term, from their GRU state (None before their first turn)."""
-        return self.projection(self.gru.all_weights[0][0].new_zeros(self.gru.hidden_size) if state is None else state[-1])
+        return self.projection(
+            self.gru.all_weights[0][0].new_zeros(self.gru.hidden_size) if state is None else state[-1]
+        )
 
     def update(self, vectors: Tensor, state: Tensor | None) -> Tensor:
         """One speaker's GRU state after further turns of theirs."""

@@ -20,7 +20,9 @@ class CoMPMStreamState:
         self.classifier = classifier
         self.model = classifier.compm
         self.processor = processor
-        self.context = processor.new_context()
+        # Told by name, not by class: under trust_remote_code the processor has its own copy of each class.
+        self.one_pass = processor.context_mode == "one_pass"
+        self.context: Any = processor.new_context()
         self.speakers: dict[str, int] = {}
         self.gru_states: dict[str, Tensor] = {}
         self.cache: DynamicCache | None = None
@@ -35,7 +37,7 @@ class CoMPMStreamState:
     def score(self, turn: Turn) -> Tensor:
         """Takes in the next turn and returns its logits."""
         self._lay_out([turn])
-        if isinstance(self.context, OnePassContext):
+        if self.one_pass:
             state = self._encode_in_window(self.context)
         else:
             inputs = self._on_device([self.latest_row], self.processor.tokenizer)
@@ -48,7 +50,7 @@ class CoMPMStreamState:
     def _lay_out(self, turns: Sequence[Turn]) -> None:
         speakers = [self.speakers.setdefault(turn.speaker, len(self.speakers)) for turn in turns]
         texts = [turn.text for turn in turns]
-        if isinstance(self.context, OnePassContext):
+        if self.one_pass:
             for segment in self.context.segments(speakers, texts):
                 if self.context.add(segment):
                     self.cache = None

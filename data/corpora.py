@@ -19,7 +19,14 @@ DAILYDIALOG_LABELS = ("neutral", "anger", "disgust", "fear", "happiness", "sadne
 END_OF_TURN = "__eou__"
 
 _MELD_LABELS = ("anger", "disgust", "fear", "joy", "neutral", "sadness", "surprise")
-_IEMOCAP_LABELS = {"ang": "angry", "exc": "excited", "fru": "frustrated", "hap": "happy", "neu": "neutral", "sad": "sad"}
+_IEMOCAP_LABELS = {
+    "ang": "angry",
+    "exc": "excited",
+    "fru": "frustrated",
+    "hap": "happy",
+    "neu": "neutral",
+    "sad": "sad",
+}
 _IEMOCAP_UNSCORED = ("dis", "fea", "oth", "sur", "xxx")
 _EMORYNLP_SENTIMENTS = {
     **dict.fromkeys(("joyful", "peaceful", "powerful"), "positive"),

@@ -14,9 +14,7 @@ def read_text(path: Path, encoding: str | None) -> str:
     """The file's text, with its line ends as they are."""
     data = path.read_bytes()
     encoding = encoding or chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) or 1)["encoding"]
-    if encoding is None:
-        raise InputError("it is not a text file; save it as CSV or xlsx, or name its encoding with --encoding")
     try:
-        return data.decode(encoding).removeprefix("\ufeff")
+        return data.decode(encoding or "utf-8").removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
-        raise InputError(f"it cannot be read as {encoding} ({error}); name its encoding with --encoding") from None
+        raise InputError(f"it is not a text file, or needs another --encoding ({error})") from None

@@ -1,7 +1,4 @@
-"""The bundled model: a LoRA run's trained parts, joined to their backbone from the Hub.
-
-To replace it:  python -c "from compm.pretrained.bundle import export_bundle; export_bundle('RUN', 'REVISION')"
-"""
+"""The bundled model: a LoRA run's trained parts, joined to their backbone from the Hub."""
 
 import json
 from pathlib import Path
@@ -14,6 +11,7 @@ from ..modeling_compm import CoMPMForTurnClassification
 from ..processing_compm import CoMPMProcessor
 
 BUNDLE = Path(__file__).parent / "emotion"
+BUNDLED_CARD = Path(__file__).parents[1] / "model_card.md"
 
 _SETTINGS = "settings.json"
 _ADAPTER_CONFIG = "adapter_config.json"
@@ -36,7 +34,7 @@ def export_bundle(run: str | Path, revision: str | None, folder: Path = BUNDLE) 
     config = CoMPMConfig.from_pretrained(run)
     best = run / Path(json.loads((run / "trainer_state.json").read_text())["best_model_checkpoint"]).name
     settings = {
-        "backbone": config.context_config.name_or_path,
+        "backbone": json.loads((run / "run.json").read_text())["backbone"],
         "revision": revision,
         "labels": list(config.label2id or ()),
         "context_mode": config.context_mode,

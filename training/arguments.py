@@ -15,6 +15,7 @@ from transformers import HfArgumentParser, TrainingArguments
 from ..data.options import ReadOptions
 from ..data.text import read_text
 from ..errors import InputError
+from ..hub.upload import Upload
 
 FULL_LEARNING_RATE = 3e-5
 LORA_LEARNING_RATE = 4e-4
@@ -31,7 +32,8 @@ _DEFAULTS = {
     "logging_steps": 50,
     "report_to": "none",
     "learning_rate": None,
-    "metric_for_best_model": None,
+    "metric_for_best_model": "corpus_metric",
+    "ddp_find_unused_parameters": False,
 }
 
 
@@ -59,7 +61,7 @@ class TuningArguments:
     lora_alpha: int | None = _flag("LoRA's scale. By default twice the rank.")
     lora_dropout: float = _flag("Dropout on LoRA's input.", 0.0)
     head_learning_rate: float | None = _flag("For the classifier. By default 5e-4, or --learning_rate if higher.")
-    memory_learning_rate: float | None = _flag("For the memory's GRU and its projection. By default 1e-4.")
+    memory_learning_rate: float = _flag("For the memory's GRU and its projection.", 1e-4)
     cpu_threads: int | None = _flag("Threads of a single-process CPU run. By default one per core.")
 
 
@@ -79,6 +81,7 @@ class Arguments(NamedTuple):
     tuning: TuningArguments
     data: DataArguments
     training: TrainingArguments
+    upload: Upload | None
 
 
 class _Parser(HfArgumentParser):
@@ -97,13 +100,17 @@ def parse_arguments(argv: Sequence[str]) -> Arguments:
         flags = _recipe_flags(Path(flags[0]), parser) + flags[1:]
     namespace, unknown = parser.parse_known_args(flags)
     if unknown:
-        raise InputError(f"unknown flag {unknown[0]}{_suggestion(unknown[0].lstrip('-'), parser)}")
+        flag = unknown[0].partition("=")[0]  # its value could be a token
+        raise InputError(f"unknown flag {flag}{_suggestion(flag.lstrip('-'), parser)}")
 
     values = vars(namespace)
     if not values["output_dir"]:
         raise InputError("name a folder for the trained model with --output_dir")
+    upload = None
     if values["push_to_hub"]:
-        raise InputError("--push_to_hub is not supported: Trainer would upload the whole output folder in public")
+        repository = values["hub_model_id"] or Path(values["output_dir"]).resolve().name
+        private = values["hub_private_repo"] is not False
+        upload = Upload(repository, private, values["hub_token"], values["hub_revision"])
     if values["learning_rate"] is None:
         values["learning_rate"] = LORA_LEARNING_RATE if values["lora_rank"] else FULL_LEARNING_RATE
     # Only a checkpoint that has been scored can be the best one.
@@ -113,15 +120,14 @@ def parse_arguments(argv: Sequence[str]) -> Arguments:
         values |= {"save_strategy": "steps", "save_steps": values["eval_steps"] or values["logging_steps"]}
     elif "no" in (values["eval_strategy"], values["save_strategy"]):
         values["load_best_model_at_end"] = False
-    # Trainer writes its arguments into every checkpoint, so they must not hold the token.
-    values |= {"hub_token": None, "remove_unused_columns": False, "label_names": ["labels"]}
+    # Trainer's own push would send the whole output folder, and it writes its arguments into every checkpoint.
+    values |= {"push_to_hub": False, "hub_token": None, "remove_unused_columns": False, "label_names": ["labels"]}
     values["dataloader_pin_memory"] &= not values["use_cpu"]
-    named_metric = values["metric_for_best_model"]
     try:
-        arguments = Arguments(*parser.parse_dict(values | {"metric_for_best_model": named_metric or "corpus_metric"}))
+        model, tuning, data, training = parser.parse_dict(values)
     except ValueError as error:
         raise InputError(" ".join(str(error).split())) from None
-    return arguments
+    return Arguments(model, tuning, data, training, upload)
 
 
 def _recipe_flags(path: Path, parser: argparse.ArgumentParser) -> list[str]:
@@ -147,5 +153,5 @@ def _recipe_flags(path: Path, parser: argparse.ArgumentParser) -> list[str]:
 
 
 def _suggestion(name: str, parser: argparse.ArgumentParser) -> str:
-    close = difflib.get_close_matches(name.partition("=")[0], vars(parser.parse_args([])), n=1)
+    close = difflib.get_close_matches(name, vars(parser.parse_args([])), n=1)
     return f"; did you mean {close[0]}?" if close else ""

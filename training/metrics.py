@@ -6,7 +6,7 @@ from typing import Any
 import datasets
 import evaluate
 
-from .scores import METRICS, MICRO_F1, classification_scores
+from .scores import METRICS, MICRO_F1, MICRO_PLUS_MACRO_F1, classification_scores
 
 
 class EmotionF1(evaluate.Metric):
@@ -24,6 +24,5 @@ class EmotionF1(evaluate.Metric):
         scores = classification_scores(gold=list(references), predicted=list(predictions), labels=self.labels)
         result = {name: scores[name] for name in METRICS if name in scores}
         if MICRO_F1 in result:
-            # CoMPM keeps the DailyDialog epoch with the best sum.
-            result["micro_plus_macro_f1"] = result[MICRO_F1] + result["macro_f1"]
+            result[MICRO_PLUS_MACRO_F1] = result[MICRO_F1] + result["macro_f1"]
         return result

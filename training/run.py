@@ -1,4 +1,4 @@
-"""A training run, from flags to a loadable folder with its scores."""
+"""A training run, from flags to a loadable folder."""
 
 import logging
 import os
@@ -8,24 +8,21 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from datasets import Dataset
+from datasets import Dataset, disable_progress_bars
 from transformers import TrainingArguments, set_seed
 
 from ..errors import InputError
-from ..pretrained.loading import emotion_pipeline
 from .arguments import Arguments, parse_arguments
-from .calibration import fit_temperature
-from .families import starting_model, with_lora
-from .plots import save_confusion_matrix
-from .run_folder import RUN_FILE, SCORES_FILE, checkpoint_to_resume, describe_run, write_json
-from .scores import LabelledTurns, choose_metric
+from .assessment import assess
+from .families import Family, starting_model, with_lora
+from .run_folder import RUN_FILE, checkpoint_to_resume, describe_run, write_json
+from .scores import choose_metric
 from .splits import Splits, read_splits
 from .trainer import ConversationTrainer, turn_metrics
 
 logger = logging.getLogger(__name__)
 
 HEAD_LEARNING_RATE = 5e-4
-MEMORY_LEARNING_RATE = 1e-4
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -34,42 +31,46 @@ def main(argv: Sequence[str] | None = None) -> None:
     try:
         arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
         logging.getLogger("compm").setLevel(logging.INFO if arguments.training.should_log else logging.ERROR)
+        if not arguments.training.should_log or arguments.training.disable_tqdm:
+            disable_progress_bars()
         train(arguments)
     except InputError as error:
         sys.exit(f"compm: {error}")
 
 
 def train(arguments: Arguments) -> None:
-    settings = arguments.training
+    settings, folder = arguments.training, Path(str(arguments.training.output_dir))
+    if arguments.upload is not None and settings.should_save:
+        arguments.upload.check()
     _prepare_devices(settings, arguments.tuning.cpu_threads)
-    splits = read_splits(arguments.data, settings.seed)
+    with settings.main_process_first(desc="reading the data"):  # the others find a dataset in its cache
+        splits = read_splits(arguments.data, settings.seed)
+    for split, size in splits.describe().items():
+        logger.info("%s: %d conversations, %d turns", split, size["conversations"], size["turns"])
     metric = choose_metric(splits.labels, arguments.data.metric)
-    folder = Path(str(settings.output_dir))
-    run = describe_run(arguments, splits)
+    run = describe_run(arguments, splits, metric)
     checkpoint = checkpoint_to_resume(folder, run)
     if settings.resume_from_checkpoint and settings.resume_from_checkpoint.lower() not in ("true", "last"):
         checkpoint = Path(settings.resume_from_checkpoint)
 
-    trainer, processor = build_trainer(arguments, splits, metric)
+    weights = _trained_weights(arguments, splits, metric, run, checkpoint)
     if settings.should_save:
-        write_json(folder / RUN_FILE, run)
-    if checkpoint is not None:
-        logger.info("Resuming from %s", checkpoint)
-    trainer.train(resume_from_checkpoint=None if checkpoint is None else str(checkpoint))
-
-    trainer.save_state()
-    model = trainer.accelerator.unwrap_model(trainer.model)
-    if settings.should_save:
+        # A new model takes the weights, because the trained one may be sharded over the processes.
+        _, model, processor = _starting_point(arguments, splits.labels)
+        model.load_state_dict(weights)
         (model.merge_and_unload() if arguments.tuning.lora_rank else model).save_pretrained(folder)
         processor.save_pretrained(folder)
-        del trainer, model
-        _calibrate_and_score(folder, splits, metric, settings.device)
+        del model, weights
+        assess(folder, splits, metric, run, settings.device)
+        logger.info("The model and its scores are in %s", folder)
+        if arguments.upload is not None:
+            logger.info("Uploaded to %s", arguments.upload.send(folder))
 
 
-def build_trainer(arguments: Arguments, splits: Splits, metric: str) -> tuple[ConversationTrainer, Any]:
+def build_trainer(arguments: Arguments, splits: Splits, metric: str) -> ConversationTrainer:
     settings, tuning = arguments.training, arguments.tuning
-    set_seed(settings.seed)
-    family, model, processor = starting_model(arguments.model, splits.labels)
+    with settings.main_process_first(desc="loading the model"):
+        family, model, processor = _starting_point(arguments, splits.labels)
     model.to(settings.device)
     rows = [
         Dataset.from_list([processor.encode(conversation, model.config.label2id) for conversation in conversations])
@@ -77,16 +78,9 @@ def build_trainer(arguments: Arguments, splits: Splits, metric: str) -> tuple[Co
     ]
     with torch.autocast(settings.device.type, torch.bfloat16, enabled=settings.bf16):
         train_rows, validation_rows = (family.precompute(model, processor, split) for split in rows)
-    if tuning.lora_rank:
-        model = with_lora(model, family, arguments.model, tuning)
     logger.info("Training %s parameters", f"{sum(p.numel() for p in model.parameters() if p.requires_grad):,}")
-    learning_rates = dict.fromkeys(family.recurrent_parts, MEMORY_LEARNING_RATE)
-    if tuning.memory_learning_rate is not None:
-        learning_rates = dict.fromkeys(family.recurrent_parts, tuning.memory_learning_rate)
-    learning_rates[family.head] = max(HEAD_LEARNING_RATE, settings.learning_rate)
-    if tuning.head_learning_rate is not None:
-        learning_rates[family.head] = tuning.head_learning_rate
-    trainer = ConversationTrainer(
+    head_rate = tuning.head_learning_rate
+    return ConversationTrainer(
         model=model,
         args=settings,
         data_collator=processor.collate,
@@ -94,9 +88,35 @@ def build_trainer(arguments: Arguments, splits: Splits, metric: str) -> tuple[Co
         eval_dataset=validation_rows,
         processing_class=processor,
         compute_metrics=turn_metrics(splits.labels, metric),
-        learning_rates=learning_rates,
+        learning_rates={
+            family.head: max(HEAD_LEARNING_RATE, settings.learning_rate) if head_rate is None else head_rate,
+            **dict.fromkeys(family.recurrent_parts, tuning.memory_learning_rate),
+        },
     )
-    return trainer, processor
+
+
+def _starting_point(arguments: Arguments, labels: list[str]) -> tuple[Family, Any, Any]:
+    set_seed(arguments.training.seed)
+    family, model, processor = starting_model(arguments.model, labels)
+    if arguments.tuning.lora_rank:
+        model = with_lora(model, family, arguments.model, arguments.tuning)
+    return family, model, processor
+
+
+def _trained_weights(
+    arguments: Arguments, splits: Splits, metric: str, run: dict[str, Any], checkpoint: Path | None
+) -> Any:
+    """The best checkpoint's weights, whole on the main process."""
+    trainer = build_trainer(arguments, splits, metric)
+    if arguments.training.should_save:
+        write_json(Path(str(arguments.training.output_dir)) / RUN_FILE, run)
+    if checkpoint is not None:
+        logger.info("Resuming from %s", checkpoint)
+    trainer.train(resume_from_checkpoint=None if checkpoint is None else str(checkpoint))
+    trainer.save_state()
+    weights = trainer.accelerator.get_state_dict(trainer.model)
+    trainer.accelerator.wait_for_everyone()
+    return weights
 
 
 def _prepare_devices(settings: TrainingArguments, cpu_threads: int | None) -> None:
@@ -108,26 +128,4 @@ def _prepare_devices(settings: TrainingArguments, cpu_threads: int | None) -> No
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         torch.set_num_threads(cpu_threads or cores or 1)
     threads = f" with {torch.get_num_threads()} threads" if settings.device.type == "cpu" else ""
-    logger.info("Running on %s%s, world size %d", settings.device, threads, settings.world_size)
-
-
-def _calibrate_and_score(folder: Path, splits: Splits, metric: str, device: torch.device) -> None:
-    """Works on the saved folder, so that the scores are those that `compm evaluate` gives."""
-    classify = emotion_pipeline(folder, device=device)
-    validation = LabelledTurns(splits.validation, classify.logits(splits.validation), splits.labels)
-    temperature = fit_temperature(logits=validation.logits, gold=validation.gold)
-    validation.logits /= temperature
-    classify.model.config.calibration_temperature = temperature
-    classify.model.config.save_pretrained(folder)
-
-    scores = {"validation": validation.report(metric, temperature)}
-    if splits.test:
-        test = LabelledTurns(splits.test, classify.logits(splits.test), splits.labels)
-        scores["test"] = test.report(metric, temperature)
-    for split, report in scores.items():
-        headline = f"{split}: {metric} {100 * report[metric]:.1f}"
-        save_confusion_matrix(folder / f"confusion_{split}.png", report["confusion"], splits.labels, headline)
-        errors = report["calibration"]["error_before"], report["calibration"]["error_after"]
-        logger.info("%s; calibration error %.3f before and %.3f after temperature %.2f", headline, *errors, temperature)
-    write_json(folder / SCORES_FILE, scores)
-    logger.info("The model and its scores are in %s", folder)
+    logger.info("Running on %s%s, world size %d", settings.device.type, threads, settings.world_size)

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-
 import re
 from dataclasses import asdict
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any
 from ..data.atomic import replacing
 from ..errors import InputError
 from .arguments import Arguments, ModelArguments, TuningArguments
+from .scores import selection_metric
 from .splits import Splits
 
 RUN_FILE = "run.json"
@@ -30,12 +30,13 @@ _RECIPE_FIELDS = (
     "weight_decay",
     "max_grad_norm",
     "seed",
+    "bf16",
     "metric_for_best_model",
 )
 
 
-def describe_run(arguments: Arguments, splits: Splits) -> dict[str, Any]:
-    """The settings, and a digest in place of the conversations."""
+def describe_run(arguments: Arguments, splits: Splits, metric: str) -> dict[str, Any]:
+    """The settings and the splits' sizes, and a digest in place of the conversations."""
     parts: tuple[ModelArguments, TuningArguments] = (arguments.model, arguments.tuning)
     settings = {name: value for part in parts for name, value in asdict(part).items() if name != "cpu_threads"}
     settings |= {name: getattr(arguments.training, name) for name in _RECIPE_FIELDS}
@@ -44,7 +45,11 @@ def describe_run(arguments: Arguments, splits: Splits) -> dict[str, Any]:
         for conversation in conversations:
             digest.update(ascii([(turn.speaker, turn.text, turn.label) for turn in conversation.turns]).encode())
         digest.update(b"\n")
-    return json.loads(json.dumps({**settings, "metric": arguments.data.metric, "data": digest.hexdigest()}))
+    settings |= {"metric": arguments.data.metric, "label_column": arguments.data.label_column}
+    if arguments.training.load_best_model_at_end:
+        named = arguments.training.metric_for_best_model
+        settings["selected_by"] = selection_metric(metric) if named == "corpus_metric" else named
+    return json.loads(json.dumps({**settings, "data": digest.hexdigest(), "splits": splits.describe()}))
 
 
 def checkpoint_to_resume(folder: Path, run: dict[str, Any]) -> Path | None:
@@ -56,12 +61,12 @@ def checkpoint_to_resume(folder: Path, run: dict[str, Any]) -> Path | None:
         raise InputError(f"{folder} already holds a finished model; choose another --output_dir or delete it")
     numbered = [path for path in folder.glob("checkpoint-*") if re.fullmatch(r"checkpoint-\d+", path.name)]
     whole = [path for path in numbered if _is_whole(path)]
-    if not started_here and (whole or any(folder.glob("*.py"))):
+    if not started_here and (whole or any(folder.glob("*.py")) or (folder / "README.md").exists()):
         raise InputError(f"{folder} holds files that the model's would overwrite; choose another --output_dir")
     if not whole:
         return None
     earlier = json.loads((folder / RUN_FILE).read_text(encoding="utf-8"))
-    if changed := [name for name, value in earlier.items() if run.get(name) != value]:
+    if changed := [name for name, value in earlier.items() if name != "splits" and run.get(name) != value]:
         raise InputError(
             f"{folder} holds an unfinished run with different {', '.join(changed)}; "
             "repeat its command to resume it, or choose another --output_dir"

@@ -14,7 +14,14 @@ from .calibration import calibration_error
 NEUTRAL = "neutral"
 WEIGHTED_F1 = "weighted_f1"
 MICRO_F1 = "micro_f1_without_neutral"
-METRICS = (WEIGHTED_F1, MICRO_F1, "macro_f1", "accuracy")
+MICRO_PLUS_MACRO_F1 = "micro_plus_macro_f1"
+METRIC_NAMES = {
+    WEIGHTED_F1: "Weighted F1",
+    MICRO_F1: "Micro F1 without neutral",
+    "macro_f1": "Macro F1",
+    "accuracy": "Accuracy",
+}
+METRICS = tuple(METRIC_NAMES)
 
 
 def choose_metric(labels: Sequence[str], requested: str | None = None) -> str:
@@ -26,6 +33,11 @@ def choose_metric(labels: Sequence[str], requested: str | None = None) -> str:
     if requested == MICRO_F1 and NEUTRAL not in map(as_label, labels):
         raise InputError(f"{MICRO_F1} needs a label named '{NEUTRAL}', and the labels are: {', '.join(labels)}")
     return requested
+
+
+def selection_metric(metric: str) -> str:
+    """What chooses the checkpoint. On DailyDialog, CoMPM's authors go by the sum of two scores."""
+    return MICRO_PLUS_MACRO_F1 if metric == MICRO_F1 else metric
 
 
 def classification_scores(*, gold: ArrayLike, predicted: ArrayLike, labels: Sequence[str]) -> dict[str, Any]:
@@ -94,7 +106,9 @@ class LabelledTurns:
         report = {"metric": metric, **scores}
         for name, chosen in (("emotion_shift", self.shifts), ("no_emotion_shift", ~self.shifts)):
             part = classification_scores(gold=self.gold[chosen], predicted=predicted[chosen], labels=self.labels)
-            report[name] = {"turns": part["turns"]} | {m: part[m] if chosen.any() else None for m in METRICS if m in part}
+            report[name] = {"turns": part["turns"]} | {
+                m: part[m] if chosen.any() else None for m in METRICS if m in part
+            }
         report["calibration"] = {
             "temperature": temperature,
             "error_before": calibration_error(logits=self.logits * temperature, gold=self.gold),

@@ -1,17 +1,17 @@
 """The training, validation and test conversations of a run."""
 
-import logging
 import random
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from ..chat_table import ChatTable
 from ..conversation import Conversation
 from ..data.reading import load_splits, read_chats, read_dataset
 from ..errors import InputError
+from ..hub.card import public_name
 from .arguments import DataArguments
 from .scores import check_labels, labels_in
-
-logger = logging.getLogger(__name__)
 
 MAX_LABELS = 1000
 
@@ -24,6 +24,15 @@ class Splits:
     train: list[Conversation]
     validation: list[Conversation]
     test: list[Conversation]
+    sources: dict[str, str]
+
+    def describe(self) -> dict[str, dict[str, Any]]:
+        """Where each split came from and its size, with none of its text."""
+        sizes = {split: [len(chat.turns) for chat in getattr(self, split)] for split in self.sources}
+        return {
+            split: {"source": source, "conversations": len(sizes[split]), "turns": sum(sizes[split])}
+            for split, source in self.sources.items()
+        }
 
 
 def read_splits(data: DataArguments, seed: int) -> Splits:
@@ -32,13 +41,17 @@ def read_splits(data: DataArguments, seed: int) -> Splits:
         raise InputError("name the training data with --train_file or --dataset_name")
     dataset = load_splits(data.dataset_name, data.dataset_config_name) if data.dataset_name else {}
     read: dict[str, list[Conversation]] = {}
+    sources: dict[str, str] = {}
     for split, names in _SPLIT_NAMES.items():
         name = next((name for name in names if name in dataset), None)
         read[split] = []
         if (file := getattr(data, f"{split}_file")) is not None:
             read[split] = _labelled(read_chats(file, data, labelled=True))
+            sources[split] = Path(file).name
         elif name is not None:
             read[split] = _labelled(read_dataset(dataset[name], data, labelled=True))
+            parts = (public_name(str(data.dataset_name)), data.dataset_config_name, name)
+            sources[split] = ", ".join(filter(None, parts))
     if not read["train"]:
         raise InputError(f"the dataset has no 'train' split (splits found: {', '.join(dataset)})")
     labels = labels_in(read["train"])
@@ -50,10 +63,8 @@ def read_splits(data: DataArguments, seed: int) -> Splits:
         check_labels(read[split], labels, f"the {split} data")
     if not read["validation"]:
         read["train"], read["validation"] = _split_off(read["train"], data.validation_fraction, seed)
-    for split, conversations in read.items():
-        if conversations:
-            logger.info("%s: %d conversations, %d turns", split, len(conversations), sum(len(c.turns) for c in conversations))
-    return Splits(labels, **read)
+        sources["validation"] = f"split off {sources['train']} by conversation"
+    return Splits(labels, read["train"], read["validation"], read["test"], sources)
 
 
 def _labelled(chats: ChatTable) -> list[Conversation]:

@@ -8,7 +8,7 @@ from transformers import EvalPrediction, Trainer
 
 from ..processing_compm import IGNORED_LABEL
 from .metrics import EmotionF1
-from .scores import MICRO_F1
+from .scores import selection_metric
 
 
 class ConversationTrainer(Trainer):
@@ -46,6 +46,6 @@ def turn_metrics(labels: list[str], metric: str) -> Callable[[EvalPrediction], d
         scores: Any = scorer.compute(
             predictions=prediction.predictions.argmax(-1)[labelled], references=prediction.label_ids[labelled]
         )
-        return {**scores, "corpus_metric": scores["micro_plus_macro_f1" if metric == MICRO_F1 else metric]}
+        return {**scores, "corpus_metric": scores[selection_metric(metric)]}
 
     return compute

@@ -1,0 +1,74 @@
+"""Tables for a person at a terminal."""
+
+import re
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from compm.data.results import Results
+from compm.training.scores import METRIC_NAMES
+
+from .emotions import colours_of
+
+
+def print_transcripts(results: Results) -> None:
+    console = Console()
+    colours = colours_of(results.labels)
+    for conversation, rows in zip(results.chats.conversations, results.chats.rows_of, strict=True):
+        table = Table(
+            Column("Speaker", max_width=20, overflow="fold"),
+            Column("Text", overflow="fold"),
+            Column("Emotion", no_wrap=True),
+            Column("Confidence", justify="right", no_wrap=True),
+            title=conversation.id and _plain(f"Conversation {conversation.id}", "bold"),
+            title_justify="left",
+            box=box.SIMPLE_HEAD,
+        )
+        for turn, row in zip(conversation.turns, rows, strict=True):
+            cells = [_plain(turn.speaker), _plain(turn.text)]
+            if (prediction := results.prediction(row)) is not None:
+                label, confidence = prediction
+                cells += [_plain(results.labels[label], f"bold {colours[label]}"), Text(f"{confidence:.0%}")]
+            table.add_row(*cells)
+        console.print(table)
+
+
+def print_scores(report: dict[str, Any]) -> None:
+    console = Console(highlight=False)
+    metric = report["metric"]
+    console.print(f"[bold]{METRIC_NAMES[metric]}: {_percent(report[metric])}[/] on {report['turns']:,} turns")
+
+    classes = _number_table("Emotion", "Precision", "Recall", "F1", "Turns")
+    for (label, scores), colour in zip(report["per_class"].items(), colours_of(list(report["per_class"])), strict=True):
+        shares = (_percent(scores[name]) for name in ("precision", "recall", "f1"))
+        classes.add_row(_plain(label, colour), *shares, f"{scores['support']:,}")
+    console.print(classes)
+
+    parts = (report, report["emotion_shift"], report["no_emotion_shift"])
+    overall = _number_table("", "All turns", "Emotion shifts", "No shift")
+    for name, title in METRIC_NAMES.items():
+        if name in report:
+            overall.add_row(title, *(_percent(part[name]) for part in parts))
+    overall.add_row("Turns", *(f"{part['turns']:,}" for part in parts))
+    console.print(overall)
+    console.print(
+        "Calibration error: {error_after:.3f} (before the temperature of {temperature:.2f}: {error_before:.3f})".format(
+            **report["calibration"]
+        )
+    )
+
+
+def _number_table(first: str, *others: str) -> Table:
+    return Table(first, *(Column(name, justify="right") for name in others), box=box.SIMPLE_HEAD)
+
+
+def _percent(fraction: float | None) -> str:
+    return "-" if fraction is None else f"{100 * fraction:.1f}"
+
+
+def _plain(text: str, style: str = "") -> Text:
+    """Neither rich's markup nor a terminal's escape codes take effect."""
+    return Text(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", " ", text), style=style)

@@ -1,0 +1,134 @@
+"""Results as CSV, TSV, xlsx, JSON, JSON Lines or Parquet."""
+
+import csv
+import json
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date, datetime
+from functools import partial
+from pathlib import Path
+from typing import Any, TextIO
+
+from ..chat_table import Table
+from ..errors import InputError
+from .results import Results
+
+XLSX_MAX_ROWS = 1_048_575
+XLSX_MAX_COLUMNS = 16_384
+XLSX_MAX_CHARACTERS = 32_767
+
+_FORMULA_START = re.compile(r"\s*[=+\-@]")
+_SIGNED_NUMBER = re.compile(r"\s*[+-]\d[\d.,]*(?:[eE][+-]?\d+)?\s*")
+
+
+def write_csv(results: Results, stream: TextIO, separator: str = ",") -> None:
+    """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
+    writer = csv.writer(stream, delimiter=separator)
+    writer.writerow(map(_inert, results.header))
+    writer.writerows(map(_inert, row) for row in results.rows())
+
+
+def check_fits_workbook(table: Table, labels: int) -> None:
+    """Excel's limits, checked before any time is spent on predictions."""
+    advice = "write .csv, .jsonl or .parquet instead"
+    if len(table.rows) > XLSX_MAX_ROWS or len(table.header) + 2 + labels > XLSX_MAX_COLUMNS:
+        raise InputError(f"a sheet holds {XLSX_MAX_ROWS:,} rows and {XLSX_MAX_COLUMNS:,} columns; {advice}")
+    for row, cells in enumerate(table.rows):
+        if any(len(_as_string(cell)) > XLSX_MAX_CHARACTERS for cell in cells):
+            raise InputError(f"{table.place(row)} has a cell over Excel's {XLSX_MAX_CHARACTERS:,} characters; {advice}")
+
+
+def _write_delimited(results: Results, path: Path, separator: str) -> None:
+    # Without the byte-order mark, Excel reads the file in the local code page.
+    with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as stream:
+        write_csv(results, stream, separator)
+
+
+def _write_json_lines(results: Results, path: Path) -> None:
+    with path.open("w", encoding="utf-8", errors="backslashreplace") as stream:
+        stream.writelines(f"{record}\n" for record in _json_records(results))
+
+
+def _write_json(results: Results, path: Path) -> None:
+    with path.open("w", encoding="utf-8", errors="backslashreplace") as stream:
+        stream.writelines(f"{',' if i else '['}\n{record}" for i, record in enumerate(_json_records(results)))
+        stream.write("\n]\n")
+
+
+def _write_parquet(results: Results, path: Path) -> None:
+    from .parquet import write_parquet  # slow to import
+
+    write_parquet(path, _distinct(results.header), list(zip(*results.rows(), strict=True)))
+
+
+def _write_workbook(results: Results, path: Path) -> None:
+    import xlsxwriter
+
+    options = {"constant_memory": True, "tmpdir": str(path.parent), "use_zip64": True}
+    with xlsxwriter.Workbook(path, options) as book:
+        sheet = book.add_worksheet("emotions")
+        bold, day, moment = map(
+            book.add_format, ({"bold": True}, {"num_format": "yyyy-mm-dd"}, {"num_format": "yyyy-mm-dd hh:mm:ss"})
+        )
+        sheet.freeze_panes(1, 0)
+        sheet.set_column(0, len(results.header) - 1, 18)
+        for column, name in enumerate(results.header):
+            _write_text(sheet, 0, column, name, bold)
+        for row, cells in enumerate(results.rows(), start=1):
+            for column, cell in enumerate(cells):
+                if isinstance(cell, bool):
+                    sheet.write_boolean(row, column, cell)
+                elif isinstance(cell, int | float) and abs(cell) < 10**15:  # Excel keeps 15 digits
+                    sheet.write_number(row, column, cell)
+                elif isinstance(cell, date) and getattr(cell, "tzinfo", None) is None and cell.year > 1900:
+                    sheet.write_datetime(row, column, cell, moment if isinstance(cell, datetime) else day)  # pyright: ignore[reportArgumentType]
+                elif text := _as_string(cell):
+                    _write_text(sheet, row, column, text)
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str, style: Any = None) -> None:
+    text = text.encode(errors="replace").decode()
+    if text.startswith("<r>") and text.endswith("</r>"):
+        # XlsxWriter would take this for its own rich-text XML and write it unescaped.
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:])
+    else:
+        sheet.write_string(row, column, text, style)
+
+
+def _json_records(results: Results) -> Iterator[str]:
+    header = _distinct(results.header)
+    for row in results.rows():
+        cells = (None if isinstance(cell, float) and not math.isfinite(cell) else cell for cell in row)
+        yield json.dumps(dict(zip(header, cells, strict=True)), ensure_ascii=False, default=str)
+
+
+def _distinct(header: Sequence[str]) -> list[str]:
+    """A table may leave names blank or repeat them; JSON and Parquet would lose such columns."""
+    names: dict[str, None] = {}
+    for position, name in enumerate(header, start=1):
+        while not name or name in names:
+            name = f"{name or 'column'}_{position}"
+        names[name] = None
+    return list(names)
+
+
+def _as_string(cell: Any) -> str:
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        return ""
+    return json.dumps(cell, ensure_ascii=False, default=str) if isinstance(cell, dict | list) else str(cell)
+
+
+def _inert(cell: Any) -> str:
+    text = _as_string(cell)
+    return f"'{text}" if _FORMULA_START.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
+
+
+WRITERS: dict[str, Callable[[Results, Path], None]] = {
+    ".csv": partial(_write_delimited, separator=","),
+    ".tsv": partial(_write_delimited, separator="\t"),
+    ".xlsx": _write_workbook,
+    ".json": _write_json,
+    ".jsonl": _write_json_lines,
+    ".parquet": _write_parquet,
+}

@@ -1,0 +1,72 @@
+"""The one upload behind `train.py --push_to_hub` and `compm push`."""
+
+import os
+import shutil
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from huggingface_hub import CommitOperationAdd, HfApi, get_token
+from huggingface_hub.utils import validate_repo_id
+
+from ..errors import InputError
+from ..pretrained.bundle import BUNDLED_CARD
+from ..pretrained.loading import DEFAULT_MODEL, emotion_pipeline, explain_failure
+from .card import model_card, with_location
+
+REQUIREMENTS = "torch>=2.11\ntransformers>=5.17,<6\n"
+
+
+@dataclass(frozen=True)
+class Upload:
+    """Where a model goes. `private` applies to a new repository; an existing one keeps its visibility."""
+
+    repository: str
+    private: bool = True
+    token: str | None = field(default=None, repr=False)
+    revision: str | None = None
+
+    def check(self) -> None:
+        """Finds out now, not after hours of training, that there is no valid token."""
+        with explain_failure(f"'{self.repository}' cannot be a repository's name"):
+            validate_repo_id(self.repository)
+        if not (self.token or get_token()):
+            raise InputError("uploading needs a Hugging Face token; run `hf auth login`, or set HF_TOKEN")
+        with explain_failure("the Hub did not accept the token, or is out of reach"):
+            account = HfApi(token=self.token).whoami()
+        if account.get("auth", {}).get("accessToken", {}).get("role") == "read":
+            raise InputError("the Hugging Face token can only read; uploading needs one that can write")
+
+    def send(self, model: str | os.PathLike) -> str:
+        """Uploads the model in one commit and returns the repository's address. Its folder is only read."""
+        api = HfApi(token=self.token)
+        failure = f"the upload failed and nothing local has changed; retry with `compm push {model} {self.repository}`"
+        with tempfile.TemporaryDirectory() as temporary:
+            staged = Path(temporary)
+            files = stage(model, staged)
+            with explain_failure(failure):
+                address = api.create_repo(self.repository, private=self.private, exist_ok=True)
+                card = staged / "README.md"
+                card.write_text(with_location(card.read_text(encoding="utf-8"), address.repo_id), encoding="utf-8")
+                if self.revision is not None:
+                    api.create_branch(address.repo_id, branch=self.revision, exist_ok=True)
+                additions = [CommitOperationAdd(name, staged / name) for name in files]
+                api.create_commit(address.repo_id, additions, commit_message="Upload model", revision=self.revision)
+        return str(address)
+
+
+def stage(model: str | os.PathLike, folder: Path) -> list[str]:
+    """Writes what a repository holds into an empty folder, and lists it.
+
+    The model is loaded and saved afresh. Only its card is copied, so nothing else that lies beside it can leak.
+    """
+    classify = emotion_pipeline(model, device="cpu")
+    classify.save_pretrained(folder)
+    card = BUNDLED_CARD if os.fspath(model) == DEFAULT_MODEL else Path(model) / "README.md"
+    if card.is_file():
+        shutil.copyfile(card, folder / "README.md")
+    else:
+        model_card(classify, Path(model).resolve().name, location=".").save(folder / "README.md")
+    shutil.copyfile(Path(__file__).with_name("handler.py"), folder / "handler.py")
+    (folder / "requirements.txt").write_text(REQUIREMENTS)
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
