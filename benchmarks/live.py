@@ -1,0 +1,65 @@
+"""The cost and the memory of a live turn as a conversation grows."""
+
+import argparse
+import random
+import statistics
+import time
+from typing import Any
+
+import torch
+from machine import describe_machine, peak_gigabytes
+
+from compm import emotion_pipeline
+from compm.data.reading import read_chats
+
+CENTRES = (20, 100, 250, 500)
+REACH = 10
+
+
+def tensor_bytes(value: Any) -> int:
+    """The size of the tensors in a stream's caches and states."""
+    if isinstance(value, torch.Tensor):
+        return value.untyped_storage().nbytes()
+    if isinstance(value, dict | list):
+        return sum(map(tensor_bytes, value.values() if isinstance(value, dict) else value))
+    return tensor_bytes(vars(value)) if "Cache" in type(value).__name__ or "Layer" in type(value).__name__ else 0
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", help="where the messages come from, such as MELD's test_sent_emo.csv")
+    parser.add_argument("--model")
+    parser.add_argument("--streams", type=int, default=3)
+    arguments = parser.parse_args()
+    texts = [turn.text for chat in read_chats(arguments.file).conversations for turn in chat.turns]
+    classify = emotion_pipeline(arguments.model, device="cpu")
+
+    seconds: list[list[float]] = []
+    held: list[list[int]] = []
+    for seed in range(arguments.streams):
+        messages = random.Random(seed).choices(texts, k=max(CENTRES) + REACH + 1)
+        for centre in CENTRES:  # the same messages at each point, so that only the history differs
+            messages[centre - REACH : centre + REACH + 1] = messages[-2 * REACH - 1 :]
+        stream = classify.stream()
+        seconds.append([])
+        held.append([])
+        for index, text in enumerate(messages):
+            start = time.perf_counter()
+            stream.add("AB"[index % 2], text)
+            seconds[-1].append(time.perf_counter() - start)
+            held[-1].append(tensor_bytes(vars(stream._state)))
+
+    print(f"{describe_machine()}\n{arguments.streams} streams, two speakers")
+    medians = [statistics.median(t for run in seconds for t in run[c - REACH : c + REACH + 1]) for c in CENTRES]
+    for centre, median in zip(CENTRES, medians, strict=True):
+        most = max(size for run in held for size in run[: centre + 1]) / 1e6
+        print(
+            f"near turn {centre:<4}{1000 * median:6.0f} ms{median / medians[0]:6.2f} times; state up to {most:.1f} MB"
+        )
+    every = [spent for run in seconds for spent in run[1:]]
+    print(f"mean {1000 * statistics.mean(every):.0f} ms, slowest {1000 * max(every):.0f} ms (a new window)")
+    print(f"peak memory {peak_gigabytes():.2f} GB")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,48 @@
+"""CoMPM as the paper's program runs it: one example per turn, and nothing kept between turns.
+
+It uses a model's weights but none of the package's layout or batching, so the tests also use it as their reference.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from compm import Turn
+
+
+def plain_logits(model: Any, processor: Any, turns: Sequence[Turn]) -> Tensor:
+    """(turns, labels). `model` is a `CoMPMForTurnClassification` in "per_turn" mode."""
+    parts = model.compm
+    speakers = list(dict.fromkeys(turn.speaker for turn in turns))
+    logits = []
+    for t, target in enumerate(turns):
+        context = " ".join(f"<s{speakers.index(turn.speaker) + 1}> {turn.text}" for turn in turns[: t + 1])
+        output = _cls_states(parts.context_encoder, processor.tokenizer, [context], processor.max_context_length)[0]
+        if parts.memory_encoder is not None:
+            gru, projection = parts.speaker_memory.gru, parts.speaker_memory.projection
+            memory = output.new_zeros(gru.hidden_size)
+            if own_turns := [turn.text for turn in turns[:t] if turn.speaker == target.speaker]:
+                states = _cls_states(
+                    parts.memory_encoder, processor.memory_tokenizer, own_turns, processor.max_memory_length
+                )
+                memory = gru(states)[0][-1]
+            output = output + projection(memory)
+        logits.append(model.classifier(output))
+    return torch.stack(logits)
+
+
+def _cls_states(encoder: Any, tokenizer: Any, texts: list[str], length: int) -> Tensor:
+    """One padded batch. GPT-2 has its CLS last and its padding on the left."""
+    pieces = [tokenizer.encode(text, add_special_tokens=False, verbose=False)[-(length - 1) :] for text in texts]
+    width = 1 + max(map(len, pieces))
+    padding = [[tokenizer.pad_token_id] * (width - 1 - len(row)) for row in pieces]
+    cls = tokenizer.cls_token_id
+    if encoder.config.model_type == "gpt2":
+        ids = torch.tensor([[*pad, *row, cls] for row, pad in zip(pieces, padding, strict=True)], device=encoder.device)
+        mask = (ids != tokenizer.pad_token_id).long()
+        positions = (mask.cumsum(1) - 1).clamp(min=0)
+        return encoder(input_ids=ids, attention_mask=mask, position_ids=positions).last_hidden_state[:, -1]
+    ids = torch.tensor([[cls, *row, *pad] for row, pad in zip(pieces, padding, strict=True)], device=encoder.device)
+    return encoder(input_ids=ids, attention_mask=(ids != tokenizer.pad_token_id).long()).last_hidden_state[:, 0]

@@ -1,0 +1,82 @@
+"""The bundled model, on its real backbone from the Hub."""
+
+import json
+import re
+import shutil
+import sys
+import zipfile
+
+import pytest
+from huggingface_hub import ModelCard
+from processes import ROOT, python, run
+from tiny import probabilities
+from torch.testing import assert_close
+
+import compm
+from compm.pretrained.bundle import BUNDLE, BUNDLED_CARD
+
+TRANSCRIPT = (ROOT / "examples/conversation.txt").read_text()
+
+
+@pytest.fixture(scope="module")
+def bundled():
+    return compm.emotion_pipeline(device="cpu")
+
+
+def test_it_reads_plain_emotions(bundled):
+    said = {"I hate you! Get out!": "anger", "That's wonderful, I love it!": "joy", "It is on the table.": "neutral"}
+    assert [bundled(f"A: {text}")[0]["label"] for text in said] == list(said.values())
+
+
+def test_its_parts_are_small():
+    assert sum(path.stat().st_size for path in BUNDLE.iterdir()) <= 12_000_000
+
+
+def test_its_card_shows_what_it_gives(bundled):
+    card = ModelCard.load(BUNDLED_CARD)
+    assert card.data.base_model == bundled.model.config.backbone == "FacebookAI/roberta-base"
+    assert f"temperature of {bundled.model.config.calibration_temperature:.2f}" in card.text
+    for example in card.data.widget:
+        shown = {entry["label"]: entry["score"] for entry in example["output"]}
+        assert shown == pytest.approx(bundled(example["text"])[-1]["scores"], abs=2e-4)
+
+
+def test_saving_it_gives_an_ordinary_checkpoint(bundled, tmp_path):
+    bundled.save_pretrained(tmp_path / "saved")
+    assert not list((tmp_path / "saved").glob("adapter*"))
+    again = compm.emotion_pipeline(tmp_path / "saved", device="cpu")
+    assert_close(probabilities(again(TRANSCRIPT)), probabilities(bundled(TRANSCRIPT)))
+    shutil.rmtree(tmp_path / "saved")
+
+
+@pytest.mark.parametrize("page", ["README.md", "model_card.md", "docs/python.md"])
+def test_the_documented_python_runs_and_prints_what_it_says(bundled, page, monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr(compm, "emotion_pipeline", lambda: bundled)
+    monkeypatch.chdir(tmp_path)
+    code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), flags=re.DOTALL))
+    exec(code, {})
+    printed = capsys.readouterr().out.splitlines()
+    assert printed
+    assert set(re.findall(r"^# > (.*)", code, flags=re.MULTILINE)) <= set(printed)
+    shutil.rmtree(tmp_path, ignore_errors=True)
+
+
+def test_the_wheel_predicts_without_the_training_libraries(bundled, tmp_path):
+    source = shutil.copytree(
+        ROOT, tmp_path / "any-name", ignore=shutil.ignore_patterns(".*", "runs", "corpora", "build")
+    )
+    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, source)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+        assert {"compm/hub/card_template.md", "compm/model_card.md", "compm_cli/report/script.js"} < set(
+            wheel.namelist()
+        )
+    program = (
+        "import sys, compm_cli.main; compm_cli.main.main();"
+        "assert sys.modules['compm'].__file__.startswith(sys.path[1]);"
+        "assert not {'datasets', 'evaluate', 'matplotlib', 'gradio'} & set(sys.modules)"
+    )
+    arguments = ("predict", ROOT / "examples/conversation.txt", "--output", "out.json")
+    python(program, *arguments, cwd=tmp_path, PYTHONPATH=tmp_path / "site")
+    labels = [row["predicted_emotion"] for row in json.loads((tmp_path / "out.json").read_text())]
+    assert labels == [turn["label"] for turn in bundled(TRANSCRIPT)]

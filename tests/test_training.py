@@ -1,0 +1,200 @@
+import json
+import shutil
+
+import pytest
+import torch
+from processes import ROOT
+from safetensors.torch import load_file
+from tiny import LABELS, chat, easy_chats, probabilities, write_chats
+from torch.testing import assert_close
+
+from compm import CoMPMModel, InputError, emotion_pipeline
+from compm.pretrained.bundle import export_bundle, load_bundle
+from compm.training.arguments import parse_arguments
+from compm.training.run import build_trainer
+from compm.training.splits import read_splits
+
+
+@pytest.fixture
+def flags(backbone, tmp_path):
+    train, validation = (write_chats(tmp_path / f"{seed}.jsonl", easy_chats(n, seed)) for seed, n in ((0, 24), (1, 25)))
+    return [
+        *("--backbone", backbone("bert", spread=0.05), "--train_file", train, "--validation_file", validation),
+        *("--output_dir", tmp_path / "run", "--learning_rate", 5e-3, "--num_train_epochs", 1, "--disable_tqdm", True),
+    ]
+
+
+def parsed(*flags):
+    return parse_arguments(list(map(str, flags)))
+
+
+def read_json(path):
+    return json.loads(path.read_text())
+
+
+@pytest.mark.parametrize("tuning", [[], ["--lora_rank", 8]])
+def test_a_run_learns_and_leaves_a_model_with_its_scores(command, flags, backbone, tmp_path, tuning):
+    test_file, run = write_chats(tmp_path / "test.jsonl", easy_chats(9, seed=2)), tmp_path / "run"
+    command("train", *flags, *tuning, "--test_file", test_file, "--num_train_epochs", 20)
+
+    scores = read_json(run / "scores.json")
+    assert scores["test"]["weighted_f1"] > 0.9
+    assert list(scores["test"]["per_class"]) == LABELS
+    assert (run / "confusion_test.png").read_bytes().startswith(b"\x89PNG")
+    again = json.loads(command("evaluate", test_file, "--model", run, "--json"))
+    assert again["confusion"] == scores["test"]["confusion"]
+    assert again["calibration"] == pytest.approx(scores["test"]["calibration"])
+    assert scores["validation"]["calibration"]["error_after"] < scores["validation"]["calibration"]["error_before"]
+
+    weights, start = (
+        load_file(run / "model.safetensors"),
+        load_file(f"{backbone('bert', spread=0.05)}/model.safetensors"),
+    )
+    assert not any("lora" in name for name in weights)
+    layer, words = "encoder.layer.0.output.dense.weight", "embeddings.word_embeddings.weight"
+    assert torch.equal(weights[f"compm.memory_encoder.{layer}"], start[layer])
+    assert not torch.equal(weights[f"compm.context_encoder.{layer}"], start[layer])
+    assert torch.equal(weights[f"compm.context_encoder.{words}"], start[words]) == bool(tuning)
+
+
+@pytest.mark.parametrize("tuning", [[], ["--lora_rank", 8]])
+def test_the_best_validation_checkpoint_is_kept(command, flags, tmp_path, tuning):
+    # With the validation labels shifted, the more the model learns, the worse it scores.
+    shifted = [[{**t, "label": LABELS[LABELS.index(t["label"]) - 1]} for t in turns] for turns in easy_chats(7)]
+    write_chats(tmp_path / "1.jsonl", shifted)
+    command("train", *flags, *tuning, "--num_train_epochs", 5, "--save_steps", 2, "--save_strategy", "steps")
+    history = read_json(tmp_path / "run/trainer_state.json")["log_history"]
+    scores = [entry["eval_weighted_f1"] for entry in history if "eval_weighted_f1" in entry]
+    assert read_json(tmp_path / "run/scores.json")["validation"]["weighted_f1"] == pytest.approx(max(scores))
+    assert max(scores) > scores[-1]
+
+
+@pytest.mark.parametrize(
+    "variant",
+    [
+        "--memory none",
+        "--context_mode target_only",
+        "--context_mode per_turn --memory trained --lora_rank 2 --backbone gpt2",
+        "--memory scratch --lora_rank 2 --memory_backbone roberta",
+        "--bf16 true --memory trained",
+        "--bf16 true --lora_rank 2 --gradient_checkpointing true --memory_size 8",
+    ],
+)
+def test_each_variant_trains_all_that_it_should(flags, backbone, variant):
+    variant = [backbone(word) if word in ("gpt2", "roberta") else word for word in variant.split()]
+    arguments = parsed(*flags, *variant, "--weight_decay", 0)
+    trainer = build_trainer(arguments, read_splits(arguments.data, 0), "weighted_f1")
+    before = {name: weight.clone() for name, weight in trainer.model.named_parameters()}
+    trainer.train()
+    moved = {name for name, weight in trainer.model.named_parameters() if not torch.equal(weight, before[name])}
+    assert moved == {name for name, weight in trainer.model.named_parameters() if weight.requires_grad}
+    assert any("memory_encoder" in name for name in moved) == ("trained" in variant or "scratch" in variant)
+
+
+def test_a_frozen_memory_encoder_reads_each_turn_once(command, flags, monkeypatch):
+    rows, encode = [], CoMPMModel.encode_memory
+    monkeypatch.setattr(CoMPMModel, "encode_memory", lambda m, ids, mask: rows.append(len(ids)) or encode(m, ids, mask))
+    arguments = parsed(*flags, "--num_train_epochs", 2)
+    splits = read_splits(arguments.data, 0)
+    trainer = build_trainer(arguments, splits, "weighted_f1")
+    processor = trainer.processing_class
+    trainer.train()
+    remembered = [len(c.turns) - len({turn.speaker for turn in c.turns}) for c in splits.train + splits.validation]
+    assert sum(rows) == sum(remembered)
+    cached = trainer.model.eval()(**processor.collate(list(trainer.eval_dataset))).logits
+    assert_close(cached, trainer.model(**processor(splits.validation)).logits)
+
+
+def test_each_part_learns_at_its_own_rate(flags):
+    arguments = parsed(*flags, "--lora_rank", 2, "--head_learning_rate", 0.3, "--memory_learning_rate", 0.2)
+    trainer = build_trainer(arguments, read_splits(arguments.data, 0), "weighted_f1")
+    rates = {id(weight): group["lr"] for group in trainer.create_optimizer().param_groups for weight in group["params"]}
+    for part, rate in (("classifier", 0.3), ("gru", 0.2), ("lora_", 5e-3)):
+        assert {rates[id(w)] for name, w in trainer.model.named_parameters() if part in name and w.requires_grad} == {
+            rate
+        }
+
+
+def test_fine_tuning_on_new_labels_with_validation_split_off(command, classify, checkpoint, tmp_path):
+    rows = [f"{n},A,so ok,{label},x" for n in range(20) for label in ("Joy", " joy", "Relief", "")]
+    (tmp_path / "own.csv").write_text("\n".join(["ticket,author,message,mood,emotion", *rows]))
+    flags = ("--train_file", tmp_path / "own.csv", "--label_column", "mood", "--output_dir", tmp_path / "run")
+    command("train", "--model", checkpoint, *flags, "--max_steps", 1, "--head_learning_rate", 0)
+    tuned = emotion_pipeline(tmp_path / "run", device="cpu")
+    assert tuned.labels == ["joy", "relief"]
+    assert_close(tuned.model.classifier.weight[0], classify.model.classifier.weight[LABELS.index("joy")])
+    assert read_json(tmp_path / "run/scores.json")["validation"]["turns"] == 2 * 3
+
+
+def test_validation_is_split_off_by_conversation(tmp_path):
+    path = write_chats(tmp_path / "a.jsonl", [chat(4, seed=seed) for seed in range(30)])
+    data = parsed("--train_file", path, "--output_dir", tmp_path).data
+    splits = read_splits(data, seed=1)
+    assert (len(splits.train), len(splits.validation)) == (27, 3)
+    assert len({*splits.train, *splits.validation}) == 30
+    assert splits == read_splits(data, seed=1)
+
+
+def test_a_datasets_own_splits_are_used(tmp_path):
+    for name, count in (("train", 5), ("validation", 3), ("test", 2)):
+        write_chats(tmp_path / f"{name}.jsonl", easy_chats(count))
+    splits = read_splits(parsed("--dataset_name", tmp_path, "--output_dir", tmp_path).data, 0)
+    assert (len(splits.train), len(splits.validation), len(splits.test)) == (5, 3, 2)
+
+
+def test_a_folder_of_another_run_is_never_overwritten(command, refusal, flags, tmp_path):
+    command("train", *flags)
+    assert "already holds a finished model" in refusal("train", *flags)
+    (tmp_path / "run/scores.json").unlink()
+    assert "different learning_rate" in refusal("train", *flags, "--learning_rate", 1)
+    write_chats(tmp_path / "0.jsonl", easy_chats(24, seed=5))
+    assert "different data" in refusal("train", *flags)
+
+
+def test_a_checkpoint_cut_short_is_passed_over(command, flags, tmp_path, caplog):
+    command("train", *flags)
+    (tmp_path / "run/scores.json").unlink()
+    (shutil.copytree(tmp_path / "run/checkpoint-6", tmp_path / "run/checkpoint-7") / "trainer_state.json").write_text(
+        "{"
+    )
+    command("train", *flags)
+    assert f"Resuming from {tmp_path}/run/checkpoint-6" in caplog.text
+
+
+def test_the_trained_parts_and_their_backbone_give_the_runs_model(command, flags, tmp_path):
+    command("train", *flags, "--lora_rank", 4, "--memory_size", 8)
+    export_bundle(tmp_path / "run", None, tmp_path / "bundle")
+    model, processor = load_bundle(tmp_path / "bundle")
+    expected = probabilities(emotion_pipeline(tmp_path / "run", device="cpu")(chat(9)))
+    assert_close(model(**processor(chat(9))).logits[0].softmax(-1), expected, atol=2e-3, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [
+        (["--learning_rat", 1], "unknown flag --learning_rat; did you mean learning_rate?"),
+        (["--memory", "big"], "use one of: frozen"),
+        (["--model", "default"], "--backbone shapes a new model"),
+        (["--backbone", "/no/such/backbone"], "cannot load the backbone"),
+        (["--task", "poetry"], "the only task is emotion"),
+        (["--test_file", ROOT / "examples/support_chats.csv"], "not the model's: fear, sadness, surprise"),
+    ],
+)
+def test_mistakes_give_one_line(refusal, flags, extra, message):
+    assert message in refusal("train", *flags, *extra)
+
+
+def test_flags_override_the_recipe(tmp_path):
+    (tmp_path / "r.yaml").write_text("learning_rate: 1e-4\nlora_rank: 8\nsave_strategy: no\noutput_dir: x\n")
+    arguments = parsed(tmp_path / "r.yaml", "--lora_rank", 2)
+    assert (arguments.training.learning_rate, arguments.tuning.lora_rank) == (1e-4, 2)
+    assert arguments.training.save_strategy == "no"
+    (tmp_path / "r.yaml").write_text("lora: 8\n")
+    with pytest.raises(InputError, match="unknown key 'lora'"):
+        parsed(tmp_path / "r.yaml")
+
+
+@pytest.mark.parametrize("recipe", sorted((ROOT / "recipes").glob("*.yaml")), ids=lambda path: path.stem)
+def test_each_recipe_runs_on_a_tiny_backbone(command, flags, tmp_path, recipe):
+    command("train", recipe, *flags, "--max_steps", 2)
+    assert emotion_pipeline(tmp_path / "run").labels == LABELS

@@ -1,0 +1,91 @@
+"""Tiny random backbones and made-up conversations, so that most tests download nothing."""
+
+import json
+import random
+
+import torch
+from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+from transformers import AutoConfig, AutoModel, BertTokenizer, GPT2Tokenizer, RobertaTokenizer, XLMRobertaTokenizer
+
+WORDS = "it broke again oh no sorry great thanks what wait today new one red blue so I you ok 좋아요 谢谢".split()  # noqa: SIM905
+LABELS = ["anger", "joy", "neutral"]
+_TEXT = [*WORDS, "<s1> <s2> <s3> A: B: C: D: 0123456789 .,!?"] * 20
+
+
+def chat(turns, speakers=3, seed=0, words=(1, 6)):
+    draw = random.Random(seed)
+    return [
+        {
+            "speaker": f"person {draw.randrange(speakers)}",
+            "text": " ".join(draw.choices(WORDS, k=draw.randint(*words))),
+            "label": draw.choice(LABELS),
+        }
+        for _ in range(turns)
+    ]
+
+
+def easy_chats(count, seed=0):
+    """Conversations in which each turn's last word gives its label away."""
+    cues = dict(zip(LABELS, ("broke", "great", "ok"), strict=True))
+    chats = [chat(2 + index % 5, seed=1000 * seed + index) for index in range(count)]
+    return [[{**turn, "text": f"so {cues[turn['label']]}"} for turn in turns] for turns in chats]
+
+
+def write_chats(path, chats):
+    path.write_text("".join(json.dumps({"turns": turns}) + "\n" for turns in chats), encoding="utf-8")
+    return path
+
+
+def probabilities(predictions):
+    return torch.tensor([list(turn["scores"].values()) for turn in predictions])
+
+
+def _byte_pairs(specials):
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(
+        vocab_size=400, special_tokens=specials, initial_alphabet=alphabet, show_progress=False
+    )
+    tokenizer.train_from_iterator([*_TEXT, *(f" {text}" for text in _TEXT)], trainer)
+    learnt = json.loads(tokenizer.to_str())["model"]
+    return {"vocab": learnt["vocab"], "merges": [tuple(pair) for pair in learnt["merges"]]}
+
+
+def _tokenizer(model_type):
+    specials = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
+    characters = sorted(set("".join(_TEXT)) - {" "})
+    if model_type == "gpt2":
+        return GPT2Tokenizer(**_byte_pairs(["<|endoftext|>"]))
+    if model_type in ("roberta", "mpnet", "modernbert"):
+        return RobertaTokenizer(**_byte_pairs(specials))
+    if model_type in ("xlm-roberta", "camembert"):
+        pieces = [*specials, "▁", *characters, *(f"▁{word}" for word in WORDS)]
+        return XLMRobertaTokenizer(vocab=[(piece, -1.0) for piece in pieces])
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS, *characters, *(f"##{c}" for c in characters)]
+    return BertTokenizer(vocab={piece: i for i, piece in enumerate(dict.fromkeys(pieces))}, do_lower_case=False)
+
+
+def save_backbone(folder, model_type, width=32, dropout=0.0, spread=0.2):
+    """A wide `spread` of weights makes the outputs depend visibly on the input."""
+    tokenizer = _tokenizer(model_type)
+    config = AutoConfig.for_model(
+        model_type,
+        vocab_size=len(tokenizer),
+        hidden_size=width,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        intermediate_size=2 * width,
+        max_position_embeddings=66,
+        initializer_range=spread,
+        pad_token_id=tokenizer.pad_token_id,
+        bos_token_id=0,
+        eos_token_id=0,
+    )
+    for name in vars(config):
+        if "drop" in name and isinstance(getattr(config, name), float):
+            setattr(config, name, dropout)
+    torch.manual_seed(width)
+    AutoModel.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
