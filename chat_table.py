@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .columns import ColumnNames, candidates, column_error, find_column, looks_like_id
-from .conversation import Conversation, Turn, as_label, as_text
+from .conversation import TURN_LIST_KEYS, Conversation, Turn, as_label, as_text
 from .errors import InputError
 
 
@@ -92,9 +92,12 @@ def group_turns(table: Table, names: ColumnNames, *, labelled: bool = False) -> 
 def table_from_dataset(dataset: Any) -> ChatTable | None:
     """Groups a `datasets.Dataset` whose rows are turns. Returns None for anything else."""
     header = getattr(dataset, "column_names", None)
-    if not isinstance(header, list) or "turns" in header:
+    if not isinstance(header, list) or set(header) & set(TURN_LIST_KEYS):
         return None
-    return group_turns(Table(header, [[row[name] for name in header] for row in dataset]), ColumnNames())
+    try:
+        return group_turns(Table(header, [[row[name] for name in header] for row in dataset]), ColumnNames())
+    except InputError as error:
+        raise InputError(f"{error} (in Python: rename the column, or remove it)") from None
 
 
 def _one_spelling(speakers: list[str]) -> list[str]:

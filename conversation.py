@@ -1,5 +1,6 @@
 """The one input type, `Conversation`, and its validation."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
@@ -11,6 +12,7 @@ from .transcript import split_transcript
 MAX_TURNS = 100_000
 MAX_TURN_CHARACTERS = 1_000_000
 
+TURN_LIST_KEYS = ("turns", "messages")
 TURN_EXAMPLE = '{"speaker": "Ana", "text": "Hello"}'
 
 
@@ -70,7 +72,7 @@ def as_text(value: Any) -> str:
 
 def as_label(value: Any) -> str | None:
     """Labels that differ only in case or outer spaces are one label."""
-    return as_text(value).strip().lower() or None
+    return unicodedata.normalize("NFKC", as_text(value)).strip().lower() or None
 
 
 def as_turn(value: Any) -> Turn:
@@ -97,7 +99,7 @@ def as_conversation(value: Any) -> Conversation:
     if isinstance(value, str):
         return Conversation(tuple(Turn(line.speaker, line.text) for line in split_transcript(value)))
     fields = value if isinstance(value, Mapping) else {"turns": value}
-    listed = fields.get("turns")
+    listed = next((fields[key] for key in TURN_LIST_KEYS if key in fields), None)
     if not isinstance(listed, Iterable) or isinstance(listed, str | bytes | Mapping):
         found = f"a mapping with the keys {list(value)}" if isinstance(value, Mapping) else f"a {type(value).__name__}"
         raise InputError(f'a conversation looks like [{TURN_EXAMPLE}, ...] or {{"turns": [...]}}, but this is {found}')
@@ -129,4 +131,4 @@ def as_conversations(value: Any) -> tuple[list[Conversation], bool]:
 
 
 def _is_turn(value: Any) -> bool:
-    return hasattr(value, "is_blank") or (isinstance(value, Mapping) and "turns" not in value)
+    return hasattr(value, "is_blank") or (isinstance(value, Mapping) and value.keys().isdisjoint(TURN_LIST_KEYS))

@@ -1,5 +1,6 @@
 """How each context mode lays turns out as tokens, one turn at a time, for offline and live use alike."""
 
+import unicodedata
 from collections.abc import Sequence
 from string import ascii_uppercase
 from typing import Any
@@ -21,10 +22,9 @@ class RowBuilder:
         """The settings never vary, because changing them makes a fast tokenizer fail under threads."""
         if not texts:
             return []
-        # Half an emoji, as left by a cut in UTF-16, cannot be tokenised.
-        valid = [text.encode(errors="replace").decode() for text in texts]
+        plain = list(map(_plain_text, texts))
         return self.tokenizer(
-            valid, add_special_tokens=False, split_special_tokens=True, return_attention_mask=False, verbose=False
+            plain, add_special_tokens=False, split_special_tokens=True, return_attention_mask=False, verbose=False
         )["input_ids"]
 
     def row(self, pieces: list[int]) -> list[int]:
@@ -99,6 +99,13 @@ def speaker_letters(index: int) -> str:
     """A to Z, then AA, AB and so on."""
     rest, last = divmod(index, len(ascii_uppercase))
     return (speaker_letters(rest - 1) if rest else "") + ascii_uppercase[last]
+
+
+def _plain_text(text: str) -> str:
+    """Text that looks the same reads the same, whichever system saved it."""
+    # Half an emoji, as left by a cut in UTF-16, cannot be tokenised.
+    valid = text.encode(errors="replace").decode()
+    return unicodedata.normalize("NFC", valid).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
 
 
 def _stripped(speakers: Sequence[int], texts: Sequence[str]) -> list[tuple[int, str]]:

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import sys
@@ -103,6 +104,8 @@ def _run(arguments: argparse.Namespace) -> None:
     from compm import InputError
 
     logging.basicConfig(format="compm: %(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal's encoding may lack a message's characters
     try:
         importlib.import_module(f".{arguments.command}", __package__).run(arguments)
     except InputError as error:

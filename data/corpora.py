@@ -1,8 +1,10 @@
 """The layouts of published corpora: tab-separated dialogues, EmoryNLP's JSON and DailyDialog's pair of files."""
 
+import csv
 import logging
 from collections import Counter
 from collections.abc import Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from ..chat_table import Table
 from ..columns import ColumnNames, plain_name, roles_in
 from ..errors import InputError
 from .delimited import lines_of
+from .grid import HEADER_SEARCH_ROWS, filled
 from .options import check_rows
 from .text import read_text
 
@@ -35,34 +38,38 @@ _EMORYNLP_SENTIMENTS = {
 }
 _CORPUS_LABELS = {*DAILYDIALOG_LABELS, *_MELD_LABELS, *_IEMOCAP_LABELS, *_IEMOCAP_UNSCORED, *_EMORYNLP_SENTIMENTS}
 _COLUMNS = ["conversation_id", "speaker", "text", "emotion", "sentiment"]
+_MAX_TAB_LABELS = 50
 _TAB_HEADER = ["speaker", "utterance", "emotion", "sentiment"]
 
 
 def read_tab_layout(text: str, names: ColumnNames) -> Table | None:
     """Speaker, text and label, unquoted, with a blank line between dialogues. None if the text is something else."""
+    opening = [_tab_cells(line) for line in islice(lines_of(text), HEADER_SEARCH_ROWS)]
+    start = next((index for index, cells in enumerate(opening) if len(cells) > 2 and filled(cells) > 1), None)
+    if start is None:
+        return None
+    first = opening[start]
+    # MELD's header. Without the blank line under it, the file is an ordinary table.
+    headed = list(map(plain_name, first)) == _TAB_HEADER and not any(map(filled, opening[start + 1 : start + 2]))
+    if not headed and (len(first) > 4 or any(len(roles_in(cells, names)) > 1 for cells in opening)):
+        return None
     rows: list[Any] = []
     lines: list[int] = []
-    dialogue, ended, headed = 0, True, False
-    for number, line in enumerate(lines_of(text), start=1):
-        cells = line.rstrip("\r\n").split("\t")
-        if not line.strip():
-            ended = True
-        elif not rows and not headed and [plain_name(cell) for cell in cells] == _TAB_HEADER:
-            headed, ended = True, False
-        elif not rows and (not ended or len(cells) not in (3, 4) or len(roles_in(cells, names)) > 1):
-            return None
-        else:
-            dialogue, ended = dialogue + ended, False
+    dialogue, ended = 0, True
+    for number, line in islice(enumerate(lines_of(text), start=1), start + headed, None):
+        if filled(cells := _tab_cells(line)):
+            dialogue += ended
             rows.append([str(dialogue), *cells])
             lines.append(number)
             check_rows(len(rows))
-    if not rows:
-        return None
-    width = len(rows[0])
+        ended = not filled(cells)
     labels = Counter(row[3].strip().lower() for row in rows if len(row) > 3)
-    first_label = rows[0][3].strip().lower()
-    if not headed and first_label not in _CORPUS_LABELS and labels[first_label] == 1:
-        return None  # the first line is a header with unusual names
+    first_label = first[2].strip().lower()
+    # With no header, only recurring labels in the third column show that this is the layout.
+    recur = start == 0 and labels[first_label] > 1 and len(labels) <= min(len(rows) / 2, _MAX_TAB_LABELS)
+    if not headed and first_label not in _CORPUS_LABELS and (not recur or first[0].lower() in _CORPUS_LABELS):
+        return None
+    width = len(first) + 1
     for line, row in zip(lines, rows, strict=True):
         if not 3 <= len(row) <= width:
             raise InputError(f"line {line} is not 'speaker<TAB>text<TAB>label' like the lines before it")
@@ -116,6 +123,13 @@ def read_dailydialog(path: Path, text: str, *, labelled: bool) -> Table:
     if misaligned and labelled:
         logger.warning("%s: %d dialogues have more or fewer labels than turns and stay unlabelled", path, misaligned)
     return Table(_COLUMNS[:4], rows)
+
+
+def _tab_cells(line: str) -> list[str]:
+    """Quotes are characters, unless a program has put them around every cell."""
+    if line.startswith('"') and '"\t"' in line:
+        return next(csv.reader([line], delimiter="\t"))
+    return line.rstrip("\r\n").split("\t")
 
 
 def _with_sentiment(table: Table, names: ColumnNames) -> Table:

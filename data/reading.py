@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..transcript import split_transcript
 from .corpora import END_OF_TURN, read_dailydialog, read_emorynlp_json, read_tab_layout
 from .delimited import has_header, read_delimited
+from .grid import HEADER_SEARCH_ROWS
 from .options import ReadOptions, check_bytes, check_rows
 from .records import parse_json, table_from_records, unwrap
 from .text import read_text
@@ -20,6 +21,10 @@ _DELIMITED = (".csv", ".tsv", ".tab")
 _JSON = (".json", ".jsonl", ".ndjson")
 _TEXT = (".txt", ".log", ".md", "")
 _WORKBOOK = (".xlsx", ".xlsm")
+
+
+class NoLabelsError(InputError):
+    """The label column is there, but empty."""
 
 
 def read_chats(path: str | os.PathLike, options: ReadOptions | None = None, *, labelled: bool = False) -> ChatTable:
@@ -56,7 +61,7 @@ def _errors_naming(source: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{source}: {error}") from None
+        raise type(error)(f"{source}: {error}") from None
     except OSError as error:
         raise InputError(f"{source}: {error.strerror or error}") from None
 
@@ -66,7 +71,7 @@ def _group(table: Table, options: ReadOptions, labelled: bool) -> ChatTable:
         raise InputError("it has no messages")
     chats = group_turns(table, options.columns, labelled=labelled)
     if labelled and not any(turn.label and not turn.is_blank for chat in chats.conversations for turn in chat.turns):
-        raise InputError("no message has a label; name the column with the labels with --label_column")
+        raise NoLabelsError("no message has a label; name the column with the labels with --label_column")
     return oldest_first(chats)
 
 
@@ -103,7 +108,9 @@ def _read_transcript(text: str) -> Table:
     check_rows(text.count("\n") // 2)  # every other line may be blank
     turns = split_transcript(text, allow_title=True)
     if not turns:
-        raise InputError("no line names a speaker; a transcript has one 'Speaker: text' a line")
+        raise InputError("no line names a speaker; write one 'Speaker: text' a line, or a table with a header")
+    if turns[0].line > HEADER_SEARCH_ROWS:
+        raise InputError(f"no line before line {turns[0].line} names a speaker; write one 'Speaker: text' a line")
     skipped = 0 if any(turn.time for turn in turns) else 1
     rows: list[Any] = [(turn.time, turn.speaker, turn.text)[skipped:] for turn in turns]
     return Table(["time", "speaker", "text"][skipped:], rows, [turn.line for turn in turns])

@@ -6,8 +6,9 @@ import chardet
 
 from ..errors import InputError
 
-# What Windows and spreadsheets write in Western, Korean and Chinese locales. With more, short files are misread.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp949", "gb18030")
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# Windows' Western, Korean, Chinese and Japanese code pages. With other one-byte ones, short Western files are misread.
+_ENCODINGS = (*_UNICODE, "cp1252", "cp949", "gb18030", "big5", "cp932")
 
 
 def read_text(path: Path, encoding: str | None) -> str:

@@ -2,6 +2,6 @@
 backbone: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 attention_dropout: 0
 lora_rank: 16
-learning_rate: 1e-3
+learning_rate: 3e-4
 head_learning_rate: 1e-3
-num_train_epochs: 3
+num_train_epochs: 4

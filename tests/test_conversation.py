@@ -12,6 +12,7 @@ EXPECTED = Conversation((Turn("Ana", "Hi"), Turn("Ben", "Hello")))
     [
         TURNS,
         {"turns": TURNS},
+        {"messages": TURNS},
         [{"role": "Ana", "content": "Hi"}, {"role": "Ben", "content": "Hello"}],
         list(EXPECTED.turns),
         EXPECTED,

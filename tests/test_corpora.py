@@ -56,6 +56,19 @@ def test_iemocap_turns_outside_the_six_labels_are_context(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    "content", ["Export: March\n\nA\tHi\tjoy\n", '"A"\t"Hi"\t"Joy"\n', "A\tHi\tＪｏｙ\nA\t\tＪｏｙ\n"]
+)
+def test_tab_layout_as_people_save_it(tmp_path, content):
+    assert turns(tmp_path / "a.txt", content)[0][0] == ("A", "Hi", "joy")
+
+
+@pytest.mark.parametrize("content", ["joy\tHi\tAna\njoy\tBye\tAna\n", "9:01\tAna\tok\n9:02\tBen\tno\n9:03\tAna\tok\n"])
+def test_other_columns_without_a_header_are_not_taken_for_the_tab_layout(tmp_path, content):
+    with pytest.raises(InputError, match="--text_column"):
+        turns(tmp_path / "a.tsv", content)
+
+
 def test_a_broken_line_in_the_tab_layout_is_named(tmp_path):
     with pytest.raises(InputError, match="line 2 is not"):
         turns(tmp_path / "a.txt", "A\ta\tjoy\nno tabs here\n")

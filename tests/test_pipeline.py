@@ -42,6 +42,14 @@ def test_odd_messages_get_scores(classify, text):
     assert probabilities(classify([{"speaker": "A", "text": text}] * 2)).isfinite().all()
 
 
+def test_text_that_looks_the_same_scores_the_same(classify):
+    saved_by = ["café so\nok", "cafe\u0301 so\nok", "café\xa0so\r\nok"]
+    first, *others = (classify([{"speaker": "A", "text": text}] * 2) for text in saved_by)
+    for text, other in zip(saved_by[1:], others, strict=True):
+        assert other[0]["text"] == text
+        assert_close(probabilities(other), probabilities(first))
+
+
 def test_batch_size_bounds_a_model_call(classify):
     sizes = []
     with classify.model.register_forward_hook(lambda _, __, output: sizes.append(len(output.logits))):

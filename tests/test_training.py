@@ -142,6 +142,12 @@ def test_a_datasets_own_splits_are_used(tmp_path):
     assert (len(splits.train), len(splits.validation), len(splits.test)) == (5, 3, 2)
 
 
+def test_a_datasets_test_split_may_have_no_labels(tmp_path):
+    write_chats(tmp_path / "train.jsonl", easy_chats(5))
+    write_chats(tmp_path / "test.jsonl", [[{**turn, "label": ""} for turn in chat(3)]])
+    assert read_splits(parsed("--dataset_name", tmp_path, "--output_dir", tmp_path).data, 0).test == []
+
+
 def test_a_folder_of_another_run_is_never_overwritten(command, refusal, flags, tmp_path):
     command("train", *flags)
     assert "already holds a finished model" in refusal("train", *flags)

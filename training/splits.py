@@ -7,7 +7,7 @@ from typing import Any
 
 from ..chat_table import ChatTable
 from ..conversation import Conversation
-from ..data.reading import load_splits, read_chats, read_dataset
+from ..data.reading import NoLabelsError, load_splits, read_chats, read_dataset
 from ..errors import InputError
 from ..hub.card import public_name
 from .arguments import DataArguments
@@ -49,7 +49,12 @@ def read_splits(data: DataArguments, seed: int) -> Splits:
             read[split] = _labelled(read_chats(file, data, labelled=True))
             sources[split] = Path(file).name
         elif name is not None:
-            read[split] = _labelled(read_dataset(dataset[name], data, labelled=True))
+            try:
+                read[split] = _labelled(read_dataset(dataset[name], data, labelled=True))
+            except NoLabelsError:
+                if split == "test":  # many datasets keep these labels secret
+                    continue
+                raise
             parts = (public_name(str(data.dataset_name)), data.dataset_config_name, name)
             sources[split] = ", ".join(filter(None, parts))
     if not read["train"]:
