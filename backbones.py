@@ -67,14 +67,13 @@ def build_encoder(config: PreTrainedConfig) -> PreTrainedModel:
     return AutoModel.from_config(config, **_without_pooler(config))
 
 
-def load_encoder(config: PreTrainedConfig, *, pretrained: bool = True, revision: str | None = None) -> PreTrainedModel:
+def load_encoder(config: PreTrainedConfig, *, pretrained: bool = True) -> PreTrainedModel:
     """The encoder that `config` was read from, in float32, with room for any tokens that `load_tokenizer` adds."""
     with quiet_transformers():
         if pretrained:
             encoder, report = AutoModel.from_pretrained(
                 config.name_or_path,
                 config=config,
-                revision=revision,
                 dtype=torch.float32,
                 use_safetensors=True,
                 output_loading_info=True,
@@ -89,8 +88,8 @@ def load_encoder(config: PreTrainedConfig, *, pretrained: bool = True, revision:
     return encoder
 
 
-def load_tokenizer(config: PreTrainedConfig, revision: str | None = None) -> PreTrainedTokenizerBase:
-    tokenizer = AutoTokenizer.from_pretrained(config.name_or_path, revision=revision)
+def load_tokenizer(config: PreTrainedConfig) -> PreTrainedTokenizerBase:
+    tokenizer = AutoTokenizer.from_pretrained(config.name_or_path)
     if backbone_kind(config).cls_last:
         tokenizer.add_special_tokens(dict(_ADDED_TOKENS))
     return tokenizer

@@ -31,7 +31,7 @@ class CoMPMConfig(ConversationConfig):
     """
 
     model_type = "compm"
-    sub_configs = {"context_config": AutoConfig, "memory_config": AutoConfig}  # pyright: ignore[reportIncompatibleMethodOverride]
+    sub_configs = {"context_config": AutoConfig, "memory_config": AutoConfig}  # pyright: ignore[reportIncompatibleMethodOverride, reportAssignmentType]
     remote_classes = {
         "AutoConfig": "configuration_compm.CoMPMConfig",
         "AutoModel": "modeling_compm.CoMPMModel",

@@ -56,7 +56,6 @@ class CoMPMPreTrainedModel(PreTrainedModel):
         memory: str | None = None,
         memory_backbone: str | None = None,
         attention_dropout: float | None = None,
-        revision: str | None = None,
         **config_fields: Any,
     ) -> Model:
         """Starts an untrained model from pretrained encoders, named by Hub id or path.
@@ -69,7 +68,6 @@ class CoMPMPreTrainedModel(PreTrainedModel):
                 "none" leaves out the speaker memory, as "target_only" does.
             memory_backbone: The memory encoder, if it differs from `backbone`.
             attention_dropout: Replaces the backbones' own; 0 trains faster on a CPU.
-            revision: The Hub revision of `backbone`.
             config_fields: Other fields of `CoMPMConfig`.
         """
         memory = memory or ("none" if context_mode == "target_only" else "frozen")
@@ -77,7 +75,7 @@ class CoMPMPreTrainedModel(PreTrainedModel):
             raise InputError(f"memory is '{memory}'; use one of: {', '.join(MEMORY_KINDS)}")
         if memory == "none" and memory_backbone:
             raise InputError("memory_backbone is set, but this model has no speaker memory")
-        context_config = memory_config = AutoConfig.from_pretrained(backbone, revision=revision)
+        context_config = memory_config = AutoConfig.from_pretrained(backbone)
         differ = memory_backbone is not None and memory_backbone != backbone
         if memory_backbone and differ:
             memory_config = AutoConfig.from_pretrained(memory_backbone)
@@ -94,13 +92,11 @@ class CoMPMPreTrainedModel(PreTrainedModel):
             freeze_memory_encoder=memory == "frozen",
             **{"project_memory": differ, **config_fields},
         )
-        context_encoder = load_encoder(config.context_config, revision=revision)
+        context_encoder = load_encoder(config.context_config)
         config.context_config = context_encoder.config
         memory_encoder = None
         if config.memory_config is not None:
-            memory_encoder = load_encoder(
-                config.memory_config, pretrained=memory != "scratch", revision=None if differ else revision
-            )
+            memory_encoder = load_encoder(config.memory_config, pretrained=memory != "scratch")
             config.memory_config = memory_encoder.config
         return cls(config, context_encoder, memory_encoder).eval()
 

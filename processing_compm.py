@@ -64,12 +64,12 @@ class CoMPMProcessor(ProcessorMixin):
         self.memory_rows([""])
 
     @classmethod
-    def from_backbones(cls, config: CoMPMConfig, revision: str | None = None) -> "CoMPMProcessor":
+    def from_backbones(cls, config: CoMPMConfig) -> "CoMPMProcessor":
         """The processor for a model that its own `from_backbones` has just started."""
         context = config.context_config
         memory = config.memory_config or context
         return cls(
-            load_tokenizer(context, revision),
+            load_tokenizer(context),
             None if memory.name_or_path == context.name_or_path else load_tokenizer(memory),
             context_mode=config.context_mode,
             max_context_length=config.max_context_length,

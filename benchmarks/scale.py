@@ -45,7 +45,7 @@ def write(path: Path, rows: Iterable[tuple[object, ...]]) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", help="where the messages come from, such as MELD's test_sent_emo.csv")
-    parser.add_argument("--backbone", default="sentence-transformers/all-MiniLM-L6-v2")
+    parser.add_argument("--backbone", default="google/bert_uncased_L-2_H-128_A-2")
     parser.add_argument("--rows", type=int, default=26_000, help="the smaller file; the larger has ten times as many")
     arguments = parser.parse_args()
     chats = read_chats(arguments.file).conversations
@@ -61,7 +61,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         source = folder / "in.csv"
-        model = CoMPMForTurnClassification.from_backbones(arguments.backbone, labels="abcdefg", memory_size=256)
+        model = CoMPMForTurnClassification.from_backbones(arguments.backbone, labels="abcdefg")
         model.save_pretrained(folder / "model")
         CoMPMProcessor.from_backbones(model.config).save_pretrained(folder / "model")
         predict = ("predict", source, "--model", folder / "model", "--output", folder / "out.csv", "--device", "cpu")

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file, save_file
 
 from ..configuration_compm import CoMPMConfig
@@ -13,6 +14,7 @@ from ..processing_compm import CoMPMProcessor
 BUNDLE = Path(__file__).parent / "emotion"
 BUNDLED_CARD = Path(__file__).parents[1] / "model_card.md"
 
+_BACKBONE_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 _SETTINGS = "settings.json"
 _ADAPTER_CONFIG = "adapter_config.json"
 _ADAPTER_WEIGHTS = "adapter_model.safetensors"
@@ -22,10 +24,18 @@ def load_bundle(folder: Path = BUNDLE) -> tuple[CoMPMForTurnClassification, CoMP
     from peft import PeftModel  # slow to import, and no other model needs it to predict
 
     settings = json.loads((folder / _SETTINGS).read_text(encoding="utf-8"))
-    untrained = CoMPMForTurnClassification.from_backbones(**settings)
+    name, revision = settings.pop("backbone"), settings.pop("revision")
+    untrained = CoMPMForTurnClassification.from_backbones(_pinned(name, revision) if revision else name, **settings)
+    untrained.config.backbone = name
     model: Any = PeftModel.from_pretrained(untrained, folder, torch_device="cpu")
     merged = model.merge_and_unload().eval()
-    return merged, CoMPMProcessor.from_backbones(merged.config, settings["revision"])
+    return merged, CoMPMProcessor.from_backbones(merged.config)
+
+
+def _pinned(name: str, revision: str) -> str:
+    """That commit's folder in the cache. Loading by name would retry for minutes when there is no network."""
+    paths = [hf_hub_download(name, file, revision=revision) for file in _BACKBONE_FILES]
+    return str(Path(paths[0]).parent)
 
 
 def export_bundle(run: str | Path, revision: str | None, folder: Path = BUNDLE) -> None:

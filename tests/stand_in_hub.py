@@ -19,7 +19,7 @@ class Hub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.private, self.files, self.large_files, self.bodies = {}, {}, {}, []
+        self.private, self.files, self.large_files, self.bodies, self.paths = {}, {}, {}, [], []
         self.refuses_commits = False
 
     def variables(self, home, token=TOKEN):
@@ -39,6 +39,7 @@ class Handler(BaseHTTPRequestHandler):
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.bodies.append(self.body)
         path = unquote(urlparse(self.path).path)
+        self.server.paths.append(path)
         if match := re.fullmatch(r"/large/(\w+)", path):
             self.server.large_files[match[1]] = self.body
             return self.reply({})

@@ -9,6 +9,7 @@ import zipfile
 import pytest
 from huggingface_hub import ModelCard
 from processes import ROOT, python, run
+from stand_in_hub import running_hub
 from tiny import probabilities
 from torch.testing import assert_close
 
@@ -61,7 +62,7 @@ def test_the_documented_python_runs_and_prints_what_it_says(bundled, page, monke
     shutil.rmtree(tmp_path, ignore_errors=True)
 
 
-def test_the_wheel_predicts_without_the_training_libraries(bundled, tmp_path):
+def test_the_wheel_predicts_without_the_training_libraries_or_a_second_download(bundled, tmp_path):
     source = shutil.copytree(
         ROOT, tmp_path / "any-name", ignore=shutil.ignore_patterns(".*", "runs", "corpora", "build")
     )
@@ -77,6 +78,8 @@ def test_the_wheel_predicts_without_the_training_libraries(bundled, tmp_path):
         "assert not {'datasets', 'evaluate', 'matplotlib', 'gradio'} & set(sys.modules)"
     )
     arguments = ("predict", ROOT / "examples/conversation.txt", "--output", "out.json")
-    python(program, *arguments, cwd=tmp_path, PYTHONPATH=tmp_path / "site")
+    with running_hub() as hub:
+        python(program, *arguments, cwd=tmp_path, PYTHONPATH=tmp_path / "site", HF_ENDPOINT=hub.url)
+    assert not [path for path in hub.paths if "roberta" in path]
     labels = [row["predicted_emotion"] for row in json.loads((tmp_path / "out.json").read_text())]
     assert labels == [turn["label"] for turn in bundled(TRANSCRIPT)]

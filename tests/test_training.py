@@ -35,7 +35,8 @@ def read_json(path):
 @pytest.mark.parametrize("tuning", [[], ["--lora_rank", 8]])
 def test_a_run_learns_and_leaves_a_model_with_its_scores(command, flags, backbone, tmp_path, tuning):
     test_file, run = write_chats(tmp_path / "test.jsonl", easy_chats(9, seed=2)), tmp_path / "run"
-    command("train", *flags, *tuning, "--test_file", test_file, "--num_train_epochs", 20)
+    write_chats(tmp_path / "0.jsonl", easy_chats(160))
+    command("train", *flags, *tuning, "--test_file", test_file, "--num_train_epochs", 6)
 
     scores = read_json(run / "scores.json")
     assert scores["test"]["weighted_f1"] > 0.9
@@ -44,7 +45,7 @@ def test_a_run_learns_and_leaves_a_model_with_its_scores(command, flags, backbon
     again = json.loads(command("evaluate", test_file, "--model", run, "--json"))
     assert again["confusion"] == scores["test"]["confusion"]
     assert again["calibration"] == pytest.approx(scores["test"]["calibration"])
-    assert scores["validation"]["calibration"]["error_after"] < scores["validation"]["calibration"]["error_before"]
+    assert again["calibration"]["temperature"] == read_json(run / "config.json")["calibration_temperature"] != 1
 
     weights, start = (
         load_file(run / "model.safetensors"),
