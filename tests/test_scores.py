@@ -68,6 +68,10 @@ def test_the_temperature_undoes_overconfidence():
     )
 
 
+def test_validation_without_a_mistake_leaves_the_confidence_alone():
+    assert fit_temperature(logits=np.eye(3), gold=np.arange(3)) == 1
+
+
 def test_calibration_error_by_hand():
     logits = np.log([[0.9, 0.1], [0.9, 0.1], [0.45, 0.55], [0.45, 0.55]])
     assert calibration_error(logits=logits, gold=np.array([0, 1, 1, 1])) == pytest.approx((0.4 + 0.45) / 2)

@@ -36,6 +36,8 @@ def read_json(path):
 def test_a_run_learns_and_leaves_a_model_with_its_scores(command, flags, backbone, tmp_path, tuning):
     test_file, run = write_chats(tmp_path / "test.jsonl", easy_chats(9, seed=2)), tmp_path / "run"
     write_chats(tmp_path / "0.jsonl", easy_chats(160))
+    contradiction = [{"speaker": "A", "text": "so ok", "label": "joy"}]
+    write_chats(tmp_path / "1.jsonl", [*easy_chats(25, seed=1), contradiction])
     command("train", *flags, *tuning, "--test_file", test_file, "--num_train_epochs", 6)
 
     scores = read_json(run / "scores.json")
@@ -183,6 +185,8 @@ def test_the_trained_parts_and_their_backbone_give_the_runs_model(command, flags
         (["--memory", "big"], "use one of: frozen"),
         (["--model", "default"], "--backbone shapes a new model"),
         (["--backbone", "/no/such/backbone"], "cannot load the backbone"),
+        (["--resume_from_checkpoint", "/no/such/checkpoint"], "is not a whole checkpoint"),
+        (["--lora_rank", -1], "--lora_rank must be"),
         (["--task", "poetry"], "the only task is emotion"),
         (["--test_file", ROOT / "examples/support_chats.csv"], "not the model's: fear, sadness, surprise"),
     ],

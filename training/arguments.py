@@ -92,7 +92,7 @@ class _Parser(HfArgumentParser):
 def parse_arguments(argv: Sequence[str]) -> Arguments:
     """Reads `[RECIPE.yaml] [--flag value ...]`. Flags override the recipe."""
     types: Any = (ModelArguments, TuningArguments, DataArguments, TrainingArguments)
-    parser = _Parser(types, usage="%(prog)s [RECIPE.yaml] [--flag value ...]", allow_abbrev=False)
+    parser = _Parser(types, usage="compm train | train.py  [RECIPE.yaml] [--flag value ...]", allow_abbrev=False)
     # Without this, bf16 is refused on a machine that has only a CPU.
     parser.set_defaults(**_DEFAULTS, use_cpu=not torch.accelerator.is_available())
     flags = list(argv)
@@ -106,6 +106,8 @@ def parse_arguments(argv: Sequence[str]) -> Arguments:
     values = vars(namespace)
     if not values["output_dir"]:
         raise InputError("name a folder for the trained model with --output_dir")
+    if values["lora_rank"] < 0:
+        raise InputError("--lora_rank must be 0 or more")
     upload = None
     if values["push_to_hub"]:
         repository = values["hub_model_id"] or Path(values["output_dir"]).resolve().name

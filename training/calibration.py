@@ -4,12 +4,13 @@ import numpy as np
 import torch
 
 BINS = 15
-# Bounded, because on a small validation set without mistakes the best temperature is 0.
 _TEMPERATURES = np.geomspace(0.25, 16, 601)
 
 
 def fit_temperature(*, logits: np.ndarray, gold: np.ndarray) -> float:
     """The divisor of the logits that makes the gold labels likeliest."""
+    if (logits.argmax(1) == gold).all():
+        return 1.0  # with no mistake to learn from, the fit would claim certainty everywhere
     scores, targets = torch.as_tensor(logits), torch.as_tensor(gold)
     losses = [torch.nn.functional.cross_entropy(scores / t, targets).item() for t in _TEMPERATURES]
     return round(float(_TEMPERATURES[np.argmin(losses)]), 4)

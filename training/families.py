@@ -1,6 +1,5 @@
 """The model families that can be trained, and the model that a run starts from."""
 
-import logging
 from dataclasses import asdict
 from typing import Any, Protocol
 
@@ -15,8 +14,6 @@ from ..errors import InputError
 from ..pretrained.loading import explain_failure, load_emotion_model
 from .arguments import ModelArguments, TuningArguments
 from .family_compm import CoMPMFamily
-
-logger = logging.getLogger(__name__)
 
 
 class Family(Protocol):
@@ -99,5 +96,3 @@ def _fit_head(model: Any, head: str, labels: list[str]) -> None:
     model.set_submodule(head, new)
     model.config.id2label = dict(enumerate(labels))
     model.config.label2id = {label: index for index, label in enumerate(labels)}
-    if fresh := [label for label in labels if label not in known]:
-        logger.info("New head for the labels: %s", ", ".join(fresh))

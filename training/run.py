@@ -15,7 +15,7 @@ from ..errors import InputError
 from .arguments import Arguments, parse_arguments
 from .assessment import assess
 from .families import Family, starting_model, with_lora
-from .run_folder import RUN_FILE, checkpoint_to_resume, describe_run, write_json
+from .run_folder import RUN_FILE, checkpoint_to_resume, describe_run, is_whole, write_json
 from .scores import choose_metric
 from .splits import Splits, read_splits
 from .trainer import ConversationTrainer, turn_metrics
@@ -47,11 +47,14 @@ def train(arguments: Arguments) -> None:
         splits = read_splits(arguments.data, settings.seed)
     for split, size in splits.describe().items():
         logger.info("%s: %d conversations, %d turns", split, size["conversations"], size["turns"])
+    logger.info("labels: %s", ", ".join(splits.labels))
     metric = choose_metric(splits.labels, arguments.data.metric)
     run = describe_run(arguments, splits, metric)
     checkpoint = checkpoint_to_resume(folder, run)
     if settings.resume_from_checkpoint and settings.resume_from_checkpoint.lower() not in ("true", "last"):
         checkpoint = Path(settings.resume_from_checkpoint)
+        if not is_whole(checkpoint):
+            raise InputError(f"--resume_from_checkpoint {checkpoint} is not a whole checkpoint")
 
     weights = _trained_weights(arguments, splits, metric, run, checkpoint)
     if settings.should_save:

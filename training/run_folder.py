@@ -60,7 +60,7 @@ def checkpoint_to_resume(folder: Path, run: dict[str, Any]) -> Path | None:
     if (folder / SCORES_FILE).exists() or ((folder / "config.json").exists() and not started_here):
         raise InputError(f"{folder} already holds a finished model; choose another --output_dir or delete it")
     numbered = [path for path in folder.glob("checkpoint-*") if re.fullmatch(r"checkpoint-\d+", path.name)]
-    whole = [path for path in numbered if _is_whole(path)]
+    whole = [path for path in numbered if is_whole(path)]
     if not started_here and (whole or any(folder.glob("*.py")) or (folder / "README.md").exists()):
         raise InputError(f"{folder} holds files that the model's would overwrite; choose another --output_dir")
     if not whole:
@@ -79,7 +79,7 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
         temporary.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
-def _is_whole(checkpoint: Path) -> bool:
+def is_whole(checkpoint: Path) -> bool:
     """Trainer writes its state last, so a checkpoint cut short has none."""
     try:
         json.loads((checkpoint / "trainer_state.json").read_text(encoding="utf-8"))
