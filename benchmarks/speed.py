@@ -19,6 +19,7 @@ def main() -> None:
     parser.add_argument("file", help="conversations, such as MELD's test_sent_emo.csv")
     parser.add_argument("--backbone", default="FacebookAI/roberta-base")
     parser.add_argument("--every", type=int, default=1, help="use every Nth conversation")
+    parser.add_argument("--only", choices=("per_turn", "one_pass"), help="run one mode alone, for its own peak memory")
     arguments = parser.parse_args()
     conversations = read_chats(arguments.file).conversations[:: arguments.every]
 
@@ -40,8 +41,10 @@ def main() -> None:
     }
     seconds: dict[str, float] = {}
     for name, run in sides.items():
+        if arguments.only not in (None, name):
+            continue
         if name == "one_pass":
-            pipeline.cache_clear()  # so that the peak is one model's
+            pipeline.cache_clear()  # drops the other model
         run(conversations[:2])
         start = time.perf_counter()
         run(conversations)
@@ -50,7 +53,8 @@ def main() -> None:
     turns = sum(len(conversation.turns) for conversation in conversations)
     print(f"{describe_machine()}\n{arguments.backbone}: {len(conversations)} conversations, {turns} turns")
     for name, spent in seconds.items():
-        print(f"{name:<12}{turns / spent:8.1f} turns/s{seconds['plain loop'] / spent:8.2f} times the plain loop")
+        ratio = "" if arguments.only else f"{seconds['plain loop'] / spent:8.2f} times the plain loop"
+        print(f"{name:<12}{turns / spent:8.1f} turns/s{ratio}")
     print(f"peak memory {peak_gigabytes():.2f} GB")
 
 
