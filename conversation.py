@@ -70,6 +70,11 @@ def as_text(value: Any) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
+def encodable(text: str) -> str:
+    """Replaces half an emoji, as left by a cut in UTF-16, which tokenizers and UTF-8 both refuse."""
+    return text.encode(errors="replace").decode()
+
+
 def as_label(value: Any) -> str | None:
     """Labels that differ only in case or outer spaces are one label."""
     return unicodedata.normalize("NFKC", as_text(value)).strip().lower() or None

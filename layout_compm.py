@@ -7,6 +7,8 @@ from typing import Any
 
 from transformers import PreTrainedTokenizerBase
 
+from .conversation import encodable
+
 
 class RowBuilder:
     """A tokenizer together with the length and the CLS position of its encoder's rows."""
@@ -103,9 +105,8 @@ def speaker_letters(index: int) -> str:
 
 def _plain_text(text: str) -> str:
     """Text that looks the same reads the same, whichever system saved it."""
-    # Half an emoji, as left by a cut in UTF-16, cannot be tokenised.
-    valid = text.encode(errors="replace").decode()
-    return unicodedata.normalize("NFC", valid).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+    composed = unicodedata.normalize("NFC", encodable(text))
+    return composed.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
 
 
 def _stripped(speakers: Sequence[int], texts: Sequence[str]) -> list[tuple[int, str]]:

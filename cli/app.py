@@ -1,6 +1,7 @@
 """The Gradio demo. A visitor's conversation lives only in that visitor's session."""
 
 import html
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -52,7 +53,7 @@ def build_app(classify: ConversationEmotionPipeline) -> gr.Blocks:
     def label_file(upload: str) -> str:
         path = Path(upload)
         try:
-            with _shown_to_visitor(hide=str(path.parent / "_")[:-1]):
+            with _shown_to_visitor(hide=f"{path.parent}{os.sep}"):
                 return report(read_chats(path), path.name)
         finally:
             path.unlink(missing_ok=True)  # or Gradio would serve it to anyone who has its address

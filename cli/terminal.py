@@ -9,7 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from compm.data.results import Results
-from compm.training.scores import METRIC_NAMES
+from compm.training.scores import METRIC_NAMES, percent
 
 from .emotions import colours_of
 
@@ -39,11 +39,11 @@ def print_transcripts(results: Results) -> None:
 def print_scores(report: dict[str, Any]) -> None:
     console = Console(highlight=False)
     metric = report["metric"]
-    console.print(f"[bold]{METRIC_NAMES[metric]}: {_percent(report[metric])}[/] on {report['turns']:,} turns")
+    console.print(f"[bold]{METRIC_NAMES[metric]}: {percent(report[metric])}[/] on {report['turns']:,} turns")
 
     classes = _number_table("Emotion", "Precision", "Recall", "F1", "Turns")
     for (label, scores), colour in zip(report["per_class"].items(), colours_of(list(report["per_class"])), strict=True):
-        shares = (_percent(scores[name]) for name in ("precision", "recall", "f1"))
+        shares = (percent(scores[name]) for name in ("precision", "recall", "f1"))
         classes.add_row(_plain(label, colour), *shares, f"{scores['support']:,}")
     console.print(classes)
 
@@ -51,7 +51,7 @@ def print_scores(report: dict[str, Any]) -> None:
     overall = _number_table("", "All turns", "Emotion shifts", "No shift")
     for name, title in METRIC_NAMES.items():
         if name in report:
-            overall.add_row(title, *(_percent(part[name]) for part in parts))
+            overall.add_row(title, *(percent(part[name]) for part in parts))
     overall.add_row("Turns", *(f"{part['turns']:,}" for part in parts))
     console.print(overall)
     console.print(
@@ -63,10 +63,6 @@ def print_scores(report: dict[str, Any]) -> None:
 
 def _number_table(first: str, *others: str) -> Table:
     return Table(first, *(Column(name, justify="right") for name in others), box=box.SIMPLE_HEAD)
-
-
-def _percent(fraction: float | None) -> str:
-    return "-" if fraction is None else f"{100 * fraction:.1f}"
 
 
 def _plain(text: str, style: str = "") -> Text:

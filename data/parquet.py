@@ -1,6 +1,5 @@
 """Parquet files, in and out."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..chat_table import Table
+from ..conversation import encodable
 from ..errors import InputError
+from .cells import cell_text
 from .options import check_bytes, check_rows
 from .records import table_from_records
 
@@ -35,9 +36,4 @@ def _array(values: Sequence[Any]) -> pa.Array:
     try:
         return pa.array(values)
     except (pa.ArrowException, OverflowError, UnicodeError):
-        return pa.array([None if value is None else _as_string(value) for value in values])
-
-
-def _as_string(value: Any) -> str:
-    text = json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, dict | list) else str(value)
-    return text.encode(errors="replace").decode()
+        return pa.array([None if value is None else encodable(cell_text(value)) for value in values])

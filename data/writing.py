@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from ..chat_table import Table
+from ..conversation import encodable
 from ..errors import InputError
+from .cells import cell_text
 from .results import Results
 
 XLSX_MAX_ROWS = 1_048_575
@@ -88,7 +90,7 @@ def _write_workbook(results: Results, path: Path) -> None:
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str, style: Any = None) -> None:
-    text = text.encode(errors="replace").decode()
+    text = encodable(text)
     if text.startswith("<r>") and text.endswith("</r>"):
         # XlsxWriter would take this for its own rich-text XML and write it unescaped.
         sheet.write_rich_string(row, column, text[0], text[1], text[2:])
@@ -116,7 +118,7 @@ def _distinct(header: Sequence[str]) -> list[str]:
 def _as_string(cell: Any) -> str:
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return ""
-    return json.dumps(cell, ensure_ascii=False, default=str) if isinstance(cell, dict | list) else str(cell)
+    return cell_text(cell)
 
 
 def _inert(cell: Any) -> str:

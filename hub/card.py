@@ -9,7 +9,7 @@ import yaml
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from ..pipeline_emotion import ConversationEmotionPipeline
-from ..training.scores import METRIC_NAMES
+from ..training.scores import METRIC_NAMES, percent
 
 WIDGET_TRANSCRIPTS = (
     "Ana: It broke again!\nBen: Oh no, I'm so sorry.",
@@ -54,13 +54,12 @@ def model_card(
     """
     run, scores, config = run or {}, scores or {}, classify.model.config
     examples = classify(list(WIDGET_TRANSCRIPTS))
-    backbone = getattr(config, "backbone", None)
     data = ModelCardData(
         model_name=name,
         library_name="transformers",
         pipeline_tag="text-classification",
         tags=["compm", "conversation-emotion", "emotion-recognition"],
-        base_model=backbone,
+        base_model=config.backbone,
         eval_results=[
             EvalResult(
                 task_type="text-classification",
@@ -124,7 +123,7 @@ def _widget_output(scores: Mapping[str, float]) -> list[dict[str, Any]]:
 
 def _score_rows(reports: list[Any]) -> list[list[str]]:
     def percents(title: str, fractions: list[float | None]) -> list[str]:
-        return [title, *("-" if fraction is None else f"{100 * fraction:.1f}" for fraction in fractions)]
+        return [title, *map(percent, fractions)]
 
     metric = reports[0]["metric"]
     rows = [percents(title, [r[name] for r in reports]) for name, title in METRIC_NAMES.items() if name in reports[0]]

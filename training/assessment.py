@@ -11,7 +11,7 @@ from ..pretrained.loading import emotion_pipeline
 from .calibration import fit_temperature
 from .plots import save_confusion_matrix
 from .run_folder import SCORES_FILE, write_json
-from .scores import METRIC_NAMES, LabelledTurns
+from .scores import METRIC_NAMES, LabelledTurns, percent
 from .splits import Splits
 
 logger = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ def assess(folder: Path, splits: Splits, metric: str, run: dict[str, Any], devic
         test = LabelledTurns(splits.test, classify.logits(splits.test), splits.labels)
         scores["test"] = test.report(metric, temperature)
     for split, report in scores.items():
-        headline = f"{METRIC_NAMES[metric]} on {split}: {100 * report[metric]:.1f}"
+        headline = f"{METRIC_NAMES[metric]} on {split}: {percent(report[metric])}"
         save_confusion_matrix(folder / f"confusion_{split}.png", report["confusion"], splits.labels, headline)
         errors = report["calibration"]["error_before"], report["calibration"]["error_after"]
         logger.info("%s; calibration error %.3f before and %.3f after temperature %.2f", headline, *errors, temperature)

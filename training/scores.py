@@ -35,6 +35,10 @@ def choose_metric(labels: Sequence[str], requested: str | None = None) -> str:
     return requested
 
 
+def percent(fraction: float | None) -> str:
+    return "-" if fraction is None else f"{100 * fraction:.1f}"
+
+
 def selection_metric(metric: str) -> str:
     """What chooses the checkpoint. On DailyDialog, CoMPM's authors go by the sum of two scores."""
     return MICRO_PLUS_MACRO_F1 if metric == MICRO_F1 else metric
