@@ -1,12 +1,20 @@
 """The pretrained encoders that the models can be built on, and how each is loaded."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-from transformers import AutoModel, AutoTokenizer, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoTokenizer,
+    PreTrainedConfig,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
 from transformers.utils import logging
 
 from .errors import InputError
@@ -49,6 +57,14 @@ def backbone_kind(config: PreTrainedConfig) -> BackboneKind:
     return BACKBONE_KINDS[config.model_type]
 
 
+def own_config(config: PreTrainedConfig | dict[str, Any]) -> PreTrainedConfig:
+    """A copy that a family's config may change."""
+    if isinstance(config, PreTrainedConfig):
+        return copy.deepcopy(config)
+    fields = dict(config)
+    return AutoConfig.for_model(fields.pop("model_type"), **fields)
+
+
 def describe_backbone(config: PreTrainedConfig) -> str:
     return f"'{config.name_or_path}' ({config.model_type})" if config.name_or_path else f"'{config.model_type}'"
 
@@ -69,23 +85,27 @@ def build_encoder(config: PreTrainedConfig) -> PreTrainedModel:
 
 def load_encoder(config: PreTrainedConfig, *, pretrained: bool = True) -> PreTrainedModel:
     """The encoder that `config` was read from, in float32, with room for any tokens that `load_tokenizer` adds."""
-    with quiet_transformers():
-        if pretrained:
-            encoder, report = AutoModel.from_pretrained(
-                config.name_or_path,
-                config=config,
-                dtype=torch.float32,
-                use_safetensors=True,
-                output_loading_info=True,
-                **_without_pooler(config),
-            )
-            if report["missing_keys"]:
-                raise InputError(f"the backbone {describe_backbone(config)} lacks {min(report['missing_keys'])}")
-        else:
-            encoder = build_encoder(config).float()
-        if backbone_kind(config).cls_last:
+    encoder = load_pretrained(config, **_without_pooler(config)) if pretrained else build_encoder(config).float()
+    if backbone_kind(config).cls_last:
+        with quiet_transformers():
             encoder.resize_token_embeddings(config.vocab_size + len(_ADDED_TOKENS))
     return encoder
+
+
+def load_pretrained(config: PreTrainedConfig, **model_arguments: Any) -> PreTrainedModel:
+    """transformers would fill missing weights with random numbers and go on."""
+    with quiet_transformers():
+        model, report = AutoModel.from_pretrained(
+            config.name_or_path,
+            config=config,
+            dtype=torch.float32,
+            use_safetensors=True,
+            output_loading_info=True,
+            **model_arguments,
+        )
+    if report["missing_keys"]:
+        raise InputError(f"the backbone {describe_backbone(config)} lacks {min(report['missing_keys'])}")
+    return model
 
 
 def load_tokenizer(config: PreTrainedConfig) -> PreTrainedTokenizerBase:

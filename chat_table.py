@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .columns import ColumnNames, candidates, column_error, find_column, looks_like_id
+from .columns import REPLY_TO_NAMES, ColumnNames, candidates, column_error, find_column, looks_like_id, plain_name
 from .conversation import TURN_LIST_KEYS, Conversation, Turn, as_label, as_text
 from .errors import InputError
 
@@ -57,7 +57,9 @@ def group_turns(table: Table, names: ColumnNames, *, labelled: bool = False) -> 
     speaker = find_column("speaker", header, names)
     conversation = find_column("conversation", header, names)
     known = {text, speaker, conversation, *candidates("label", header, names)}
-    others = [index for index in range(len(header)) if index not in known]
+    others = [
+        index for index in range(len(header)) if index not in known and plain_name(header[index]) not in REPLY_TO_NAMES
+    ]
 
     texts = table.texts(text)
     labels = [None] * len(texts) if label is None else [as_label(cell) for cell in table.texts(label)]

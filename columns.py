@@ -8,6 +8,8 @@ from .errors import InputError
 
 NO_COLUMN = "none"
 
+REPLY_TO_NAMES = ("replyto", "replytoid", "inreplyto", "inreplytoid", "replytomessageid")
+
 _ID_SUFFIXES = ("id", "no", "nr", "num", "number", "ref", "key")
 
 

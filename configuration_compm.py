@@ -1,12 +1,11 @@
 """CoMPM's configuration."""
 
-import copy
 from typing import Any
 
 from transformers import AutoConfig, PreTrainedConfig
 
-from .backbones import BACKBONE_KINDS, backbone_kind, describe_backbone, usable_positions
-from .configuration_base import EMOTION_PIPELINES, ConversationConfig
+from .backbones import BACKBONE_KINDS, backbone_kind, describe_backbone, own_config, usable_positions
+from .configuration_base import EMOTION, ConversationConfig
 from .errors import InputError
 
 CONTEXT_MODES = ("one_pass", "per_turn", "target_only")
@@ -32,13 +31,12 @@ class CoMPMConfig(ConversationConfig):
 
     model_type = "compm"
     sub_configs = {"context_config": AutoConfig, "memory_config": AutoConfig}  # pyright: ignore[reportIncompatibleMethodOverride, reportAssignmentType]
-    remote_classes = {
+    shared_classes = {
         "AutoConfig": "configuration_compm.CoMPMConfig",
         "AutoModel": "modeling_compm.CoMPMModel",
-        "AutoModelForSequenceClassification": "modeling_compm.CoMPMForTurnClassification",
         "AutoProcessor": "processing_compm.CoMPMProcessor",
     }
-    remote_pipelines = EMOTION_PIPELINES
+    task_classes = {EMOTION: ("AutoModelForSequenceClassification", "modeling_compm.CoMPMForTurnClassification")}
 
     context_config: Any = None
     memory_config: Any = None
@@ -51,10 +49,10 @@ class CoMPMConfig(ConversationConfig):
     project_memory: bool = False
 
     def __post_init__(self, **kwargs: Any) -> None:
-        self.context_config = _own_config(self.context_config or {"model_type": "roberta"})
+        self.context_config = own_config(self.context_config or {"model_type": "roberta"})
         self.max_context_length = self.max_context_length or default_length(self.context_config)
         if self.memory_config is not None:
-            self.memory_config = _own_config(self.memory_config)
+            self.memory_config = own_config(self.memory_config)
             self.memory_size = self.memory_size or self.memory_config.hidden_size
             self.project_memory = self.project_memory or self.memory_size != self.hidden_size
         self.prepare_backbones()
@@ -90,10 +88,3 @@ class CoMPMConfig(ConversationConfig):
 
 def default_length(backbone: PreTrainedConfig) -> int:
     return min(DEFAULT_MAX_LENGTH, usable_positions(backbone))
-
-
-def _own_config(config: PreTrainedConfig | dict[str, Any]) -> PreTrainedConfig:
-    if isinstance(config, PreTrainedConfig):
-        return copy.deepcopy(config)
-    fields = dict(config)
-    return AutoConfig.for_model(fields.pop("model_type"), **fields)

@@ -1,5 +1,6 @@
 """The one input type, `Conversation`, and its validation."""
 
+import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -18,12 +19,20 @@ TURN_EXAMPLE = '{"speaker": "Ana", "text": "Hello"}'
 
 @dataclass(frozen=True, slots=True)
 class Turn:
-    """One message. `reply_to` is the index of the earlier turn that it answers."""
+    """One message.
+
+    Attributes:
+        reply_to: The index of the earlier turn that it answers.
+        distractors: Wrong replies that a corpus stores beside this one.
+        context_only: Whether reply models neither learn nor are scored on it.
+    """
 
     speaker: str
     text: str
     label: str | None = None
     reply_to: int | None = None
+    distractors: tuple[str, ...] = ()
+    context_only: bool = False
 
     def __post_init__(self) -> None:
         if len(self.text) > MAX_TURN_CHARACTERS:
@@ -114,9 +123,15 @@ def as_conversation(value: Any) -> Conversation:
             turns.append(as_turn(turn))
         except InputError as error:
             raise InputError(f"turn {index}: {error}") from None
-    persona = fields.get("persona") or ()
-    sentences = (persona,) if isinstance(persona, str) else tuple(map(as_text, persona))
-    return Conversation(tuple(turns), as_text(fields.get("id")) or None, sentences)
+    return Conversation(tuple(turns), as_text(fields.get("id")) or None, as_persona(fields.get("persona")))
+
+
+def as_persona(value: Any) -> tuple[str, ...]:
+    """A list of sentences, or a text to cut into them, without blank ones."""
+    if isinstance(value, str):
+        value = re.split(r"(?<=[.!?。])\s+|[\r\n]+", value)
+    listed = isinstance(value, Iterable) and not isinstance(value, bytes | Mapping)
+    return tuple(filter(None, (as_text(sentence).strip() for sentence in (value if listed else [value]))))
 
 
 def as_conversations(value: Any) -> tuple[list[Conversation], bool]:

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 from transformers import Cache, PreTrainedModel
 
@@ -28,9 +28,9 @@ def encode_cls(encoder: PreTrainedModel, input_ids: Tensor, attention_mask: Tens
         position = mask.sum(1) - 1 if cls_last else torch.zeros_like(ids[:, 0])
         return states[torch.arange(len(ids), device=ids.device), position]
 
-    run = _with_bounded_memory(encode, encoder, attention_mask)
+    run = with_bounded_memory(encode, encoder, attention_mask)
     vectors = torch.zeros(len(input_ids), encoder.config.hidden_size, dtype=encoder.dtype, device=input_ids.device)
-    for rows, width in _length_groups(encoder, attention_mask):
+    for rows, width in length_groups(encoder, attention_mask):
         vectors[rows] = run(input_ids[rows, :width], attention_mask[rows, :width]).to(vectors.dtype)
     return vectors
 
@@ -39,10 +39,10 @@ def encode_turn_means(
     encoder: PreTrainedModel, input_ids: Tensor, attention_mask: Tensor, turn_ids: Tensor, target_mask: Tensor
 ) -> Tensor:
     """The mean last-layer state of each turn, under the turn-causal mask: (turns, hidden)."""
-    run = _with_bounded_memory(partial(encode_turn_causal, encoder), encoder, attention_mask)
+    run = with_bounded_memory(partial(encode_turn_causal, encoder), encoder, attention_mask)
     counts = torch.bincount(turn_ids[target_mask])
     sums = torch.zeros(len(counts), encoder.config.hidden_size, device=input_ids.device)
-    for rows, width in _length_groups(encoder, attention_mask):
+    for rows, width in length_groups(encoder, attention_mask):
         turns, targets = turn_ids[rows, :width], target_mask[rows, :width]
         states = run(input_ids[rows, :width], attention_mask[rows, :width], turns)
         sums.index_add_(0, turns[targets], states[targets].to(sums.dtype))
@@ -55,8 +55,7 @@ def encode_turn_causal(
     """Token states where a token sees its whole turn, all earlier turns and whatever `cache` holds."""
     cached = 0 if cache is None else cache.get_seq_length()
     visible = (turn_ids[:, None, :] <= turn_ids[:, :, None]) & attention_mask[:, None, :].bool()
-    # Additive, because eager attention would add a boolean mask as 0 and 1.
-    mask = torch.zeros_like(visible, dtype=encoder.dtype).masked_fill_(~visible, torch.finfo(encoder.dtype).min)
+    mask = additive_mask(visible, encoder.dtype)
     positions = torch.arange(input_ids.shape[1], device=input_ids.device) + first_position(encoder.config) + cached
     cache_argument = {}
     if cache is not None:
@@ -72,7 +71,12 @@ def encode_turn_causal(
     ).last_hidden_state
 
 
-def is_sharded(encoder: PreTrainedModel) -> bool:
+def additive_mask(visible: Tensor, dtype: torch.dtype) -> Tensor:
+    """Eager attention would add a boolean mask as 0 and 1."""
+    return torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, torch.finfo(dtype).min)
+
+
+def is_sharded(encoder: nn.Module) -> bool:
     """Under FSDP each call gathers weights from all processes, so all must make the same calls."""
     if not (torch.distributed.is_available() and torch.distributed.is_initialized()):
         return False
@@ -81,12 +85,14 @@ def is_sharded(encoder: PreTrainedModel) -> bool:
     return any(isinstance(module, FSDPModule | FullyShardedDataParallel) for module in encoder.modules())
 
 
-def _length_groups(encoder: PreTrainedModel, attention_mask: Tensor) -> Iterator[tuple[Tensor, int]]:
+def length_groups(
+    encoder: nn.Module, attention_mask: Tensor, cpu_group: tuple[int, int] | None = None
+) -> Iterator[tuple[Tensor, int]]:
     """Yields the indices of rows of similar length, with the width that holds them."""
     if is_sharded(encoder):
         yield torch.arange(len(attention_mask), device=attention_mask.device), attention_mask.shape[1]
         return
-    max_tokens, max_padding = _CPU_GROUP if attention_mask.device.type == "cpu" else _ACCELERATOR_GROUP
+    max_tokens, max_padding = (cpu_group or _CPU_GROUP) if attention_mask.device.type == "cpu" else _ACCELERATOR_GROUP
     sorted_lengths, order = attention_mask.sum(1).sort(descending=True, stable=True)
     lengths = sorted_lengths.tolist()
     start = padding = 0
@@ -100,9 +106,7 @@ def _length_groups(encoder: PreTrainedModel, attention_mask: Tensor) -> Iterator
         yield order[start:], lengths[start]
 
 
-def _with_bounded_memory(
-    encode: Callable[..., Tensor], encoder: PreTrainedModel, attention_mask: Tensor
-) -> Callable[..., Any]:
+def with_bounded_memory(encode: Callable[..., Any], encoder: nn.Module, attention_mask: Tensor) -> Callable[..., Any]:
     training = encoder.training and torch.is_grad_enabled()
     if training and attention_mask.sum() > MAX_TOKENS_WITH_ACTIVATIONS and not is_sharded(encoder):
         return partial(checkpoint, encode, use_reentrant=False)

@@ -1,41 +1,9 @@
 """How each context mode lays turns out as tokens, one turn at a time, for offline and live use alike."""
 
-import unicodedata
 from collections.abc import Sequence
 from string import ascii_uppercase
-from typing import Any
 
-from transformers import PreTrainedTokenizerBase
-
-from .conversation import encodable
-
-
-class RowBuilder:
-    """A tokenizer together with the length and the CLS position of its encoder's rows."""
-
-    def __init__(self, tokenizer: PreTrainedTokenizerBase, max_length: int, cls_last: bool) -> None:
-        self.tokenizer: Any = tokenizer
-        self.room = max_length - 1
-        self.cls_last = cls_last
-        self.cls_id: int = self.tokenizer.cls_token_id
-        self.sep_id: int = self.tokenizer.sep_token_id
-
-    def pieces(self, texts: Sequence[str]) -> list[list[int]]:
-        """The settings never vary, because changing them makes a fast tokenizer fail under threads."""
-        if not texts:
-            return []
-        plain = list(map(_plain_text, texts))
-        return self.tokenizer(
-            plain, add_special_tokens=False, split_special_tokens=True, return_attention_mask=False, verbose=False
-        )["input_ids"]
-
-    def row(self, pieces: list[int]) -> list[int]:
-        """CLS and as many of the last pieces as fit."""
-        kept = pieces[-self.room :]
-        return [*kept, self.cls_id] if self.cls_last else [self.cls_id, *kept]
-
-    def rows_alone(self, texts: Sequence[str]) -> list[list[int]]:
-        return [self.row(pieces) for pieces in self.pieces([text.strip() for text in texts])]
+from .token_rows import RowBuilder
 
 
 class TargetOnlyContext:
@@ -101,12 +69,6 @@ def speaker_letters(index: int) -> str:
     """A to Z, then AA, AB and so on."""
     rest, last = divmod(index, len(ascii_uppercase))
     return (speaker_letters(rest - 1) if rest else "") + ascii_uppercase[last]
-
-
-def _plain_text(text: str) -> str:
-    """Text that looks the same reads the same, whichever system saved it."""
-    composed = unicodedata.normalize("NFC", encodable(text))
-    return composed.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
 
 
 def _stripped(speakers: Sequence[int], texts: Sequence[str]) -> list[tuple[int, str]]:

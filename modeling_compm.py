@@ -2,21 +2,20 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 from transformers import AutoConfig, PreTrainedModel, initialization
-from transformers.dynamic_module_utils import custom_object_save
-from transformers.utils import ModelOutput
 
 from .backbones import backbone_kind, build_encoder, load_encoder
+from .configuration_base import label_fields
 from .configuration_compm import CoMPMConfig
 from .encoder_passes import encode_cls, encode_turn_means, is_sharded
 from .errors import InputError
+from .modeling_base import ConversationPreTrainedModel, TurnClassifierOutput, TurnEncoderOutput, placed, turn_loss
 from .pipeline_emotion import ConversationEmotionPipeline
-from .processing_compm import IGNORED_LABEL, CoMPMProcessor
+from .processing_compm import CoMPMProcessor
 from .speaker_memory import SpeakerMemory
 from .streaming_compm import CoMPMStreamState
 
@@ -25,26 +24,9 @@ MEMORY_KINDS = ("frozen", "trained", "scratch", "none")
 Model = TypeVar("Model", bound="CoMPMPreTrainedModel")
 
 
-@dataclass
-class TurnEncoderOutput(ModelOutput):
-    """`last_hidden_state` is (conversations, turns, hidden), and zero past a conversation's end."""
-
-    last_hidden_state: Tensor | None = None
-
-
-@dataclass
-class TurnClassifierOutput(ModelOutput):
-    """`logits` is (conversations, turns, labels); `loss` is the mean over labelled turns."""
-
-    loss: Tensor | None = None
-    logits: Tensor | None = None
-
-
-class CoMPMPreTrainedModel(PreTrainedModel):
+class CoMPMPreTrainedModel(ConversationPreTrainedModel):
     config: CoMPMConfig  # pyright: ignore[reportIncompatibleVariableOverride]
     base_model_prefix = "compm"
-    supports_gradient_checkpointing = True
-    _supports_sdpa = True
 
     @classmethod
     def from_backbones(
@@ -82,15 +64,13 @@ class CoMPMPreTrainedModel(PreTrainedModel):
         if attention_dropout is not None:
             for encoder_config in (context_config, memory_config):
                 setattr(encoder_config, backbone_kind(encoder_config).attention_dropout, attention_dropout)
-        if labels is not None:
-            config_fields |= {"id2label": dict(enumerate(labels)), "label2id": {n: i for i, n in enumerate(labels)}}
         config = CoMPMConfig(
             backbone=None if os.path.exists(backbone) else backbone,
             context_config=context_config,
             memory_config=None if memory == "none" else memory_config,
             context_mode=context_mode,
             freeze_memory_encoder=memory == "frozen",
-            **{"project_memory": differ, **config_fields},
+            **{"project_memory": differ, **config_fields, **label_fields(labels)},
         )
         context_encoder = load_encoder(config.context_config)
         config.context_config = context_encoder.config
@@ -100,13 +80,8 @@ class CoMPMPreTrainedModel(PreTrainedModel):
             config.memory_config = memory_encoder.config
         return cls(config, context_encoder, memory_encoder).eval()
 
-    def save_pretrained(self, save_directory: str | os.PathLike, *args: Any, **kwargs: Any) -> None:
-        """Also copies the family's code, so that the folder opens without this package."""
-        os.makedirs(save_directory, exist_ok=True)
-        if kwargs.get("is_main_process", True):
-            for shipped in (CoMPMModel, CoMPMProcessor, ConversationEmotionPipeline):
-                custom_object_save(shipped, save_directory)
-        super().save_pretrained(save_directory, *args, **kwargs)
+    def shipped_classes(self) -> tuple[type, ...]:
+        return CoMPMModel, CoMPMProcessor, ConversationEmotionPipeline
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:
@@ -183,9 +158,7 @@ class CoMPMModel(CoMPMPreTrainedModel):
                     raise ValueError("this model has a speaker memory, but the processor built no memory_input_ids")
                 memory_vectors = self.encode_memory(memory_input_ids, memory_attention_mask)
             turns = turns + self.speaker_memory(memory_vectors.to(turns.dtype), speaker_ids)
-        states = turns.new_zeros(*speaker_ids.shape, turns.shape[-1])
-        states[speaker_ids >= 0] = turns
-        return TurnEncoderOutput(last_hidden_state=states)
+        return TurnEncoderOutput(last_hidden_state=placed(turns, speaker_ids >= 0))
 
 
 class CoMPMForTurnClassification(CoMPMPreTrainedModel):
@@ -235,11 +208,5 @@ class CoMPMForTurnClassification(CoMPMPreTrainedModel):
             memory_vectors,
         ).last_hidden_state
         logits = self.classify(states)
-        loss = None
-        if labels is not None:
-            total = nn.functional.cross_entropy(
-                logits.flatten(0, 1).float(), labels.flatten(), ignore_index=IGNORED_LABEL, reduction="sum"
-            )
-            count = (labels != IGNORED_LABEL).sum() if num_items_in_batch is None else num_items_in_batch
-            loss = total / torch.as_tensor(count).clamp(min=1)
+        loss = None if labels is None else turn_loss(logits, labels, num_items_in_batch)
         return TurnClassifierOutput(loss=loss, logits=logits)

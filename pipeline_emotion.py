@@ -1,18 +1,20 @@
 """The `conversation-emotion` pipeline: conversations in, an emotion per turn out."""
 
-import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import BatchFeature, Pipeline
+from transformers import BatchFeature
 
 from .chat_table import ChatTable, table_from_dataset
+from .configuration_base import EMOTION
 from .conversation import Conversation, Turn, as_conversation, as_conversations, as_turn
 from .errors import InputError
-from .transcript import split_transcript
+from .pipeline_base import ConversationPipeline
+from .reply_columns import with_reply_columns
+from .transcript import is_transcript
 
 # Enough turns for the model to group rows of equal length, and few enough to keep memory flat.
 TURNS_PER_BATCH = 1024
@@ -20,7 +22,7 @@ TURNS_PER_BATCH = 1024
 Prediction = dict[str, Any]
 
 
-class ConversationEmotionPipeline(Pipeline):
+class ConversationEmotionPipeline(ConversationPipeline):
     """Labels every turn of a conversation.
 
     ```python
@@ -30,19 +32,7 @@ class ConversationEmotionPipeline(Pipeline):
     ```
     """
 
-    _load_processor = True
-    _load_tokenizer = False
-    _load_image_processor = False
-    _load_video_processor = False
-    _load_feature_extractor = False
-
-    model: Any
-    processor: Any
-
-    def __init__(self, *args: Any, batch_size: int | None = None, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.batch_size = batch_size
-        self.model.eval()
+    conversation_task = EMOTION
 
     @property
     def labels(self) -> list[str]:
@@ -56,9 +46,10 @@ class ConversationEmotionPipeline(Pipeline):
                 `datasets.Dataset`, for an entry per row, whether its rows are conversations or turns.
             batch_size: The most conversations in one model call. It does not change the scores.
         """
-        # The base class would take a list of turns as separate inputs and lose all context.
         if (table := table_from_dataset(inputs)) is not None:
-            return self._predict_rows(table, batch_size)
+            return self._predict_rows(
+                with_reply_columns(table) if self.model.config.reads_reply_links else table, batch_size
+            )
         conversations, single = as_conversations(inputs)
         predictions = list(self._predict(conversations, batch_size))
         return predictions[0] if single else predictions
@@ -81,14 +72,6 @@ class ConversationEmotionPipeline(Pipeline):
                 "stream; call the pipeline on the whole conversation instead"
             )
         return EmotionStream(self, as_conversation(history))
-
-    def save_pretrained(self, save_directory: str | os.PathLike, **kwargs: Any) -> None:
-        """Writes a self-contained checkpoint: weights, processor and code."""
-        self.model.save_pretrained(save_directory, **kwargs)
-        self.processor.save_pretrained(save_directory)
-
-    def _sanitize_parameters(self, **parameters: Any) -> tuple[dict, dict, dict]:
-        return {}, {}, {}
 
     def preprocess(self, input_: Any, **_: Any) -> BatchFeature:  # pyright: ignore[reportIncompatibleMethodOverride]
         return self.processor(input_, return_tensors="pt")
@@ -130,8 +113,7 @@ class TextEmotionPipeline(ConversationEmotionPipeline):
 
 
 def _transcript_or_turn(text: str) -> Conversation:
-    is_transcript = split_transcript(text.lstrip().partition("\n")[0], allow_title=True)
-    return as_conversation(text) if is_transcript else Conversation((Turn("", text),))
+    return as_conversation(text) if is_transcript(text) else Conversation((Turn("", text),))
 
 
 class EmotionStream:

@@ -4,18 +4,24 @@ import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import torch
-from torch import Tensor
 from transformers import BatchFeature, PreTrainedTokenizerBase, ProcessorMixin
 
 from .backbones import backbone_kind, load_tokenizer
 from .configuration_compm import DEFAULT_MAX_LENGTH, CoMPMConfig, default_length
-from .conversation import Conversation, as_conversations, as_label
-from .errors import InputError
-from .layout_compm import OnePassContext, PerTurnContext, RowBuilder, TargetOnlyContext
-
-IGNORED_LABEL = -100
+from .conversation import Conversation, as_conversations
+from .layout_compm import OnePassContext, PerTurnContext, TargetOnlyContext
+from .token_rows import (
+    IGNORED_LABEL,
+    RowBuilder,
+    check_settings,
+    check_tensor_type,
+    check_vocabulary,
+    label_ids,
+    numbered,
+    padded,
+    padded_with_mask,
+)
 
 _CONTEXTS = {"one_pass": OnePassContext, "per_turn": PerTurnContext, "target_only": TargetOnlyContext}
 
@@ -83,22 +89,19 @@ class CoMPMProcessor(ProcessorMixin):
         self, conversations: Any, return_tensors: str = "pt", label2id: Mapping[str, int] | None = None
     ) -> BatchFeature:
         """Takes one conversation or a list of them. With `label2id`, the turns' labels are included."""
-        if return_tensors != "pt":
-            raise InputError(f"return_tensors is {return_tensors!r}; only 'pt' is supported")
+        check_tensor_type(return_tensors)
         batch, _ = as_conversations(conversations)
         return self.collate([self.encode(conversation, label2id) for conversation in batch])
 
     def check_matches(self, config: CoMPMConfig) -> None:
-        """A tokenizer whose vocabulary file is lost still loads, and would read every word as unknown."""
-        expected = (config.context_mode, config.max_context_length, config.memory_config is not None)
-        if (self.context_mode, self.max_context_length, self.use_memory) != expected:
-            raise InputError("the checkpoint is damaged: its processor's settings are missing or another model's")
+        expected = {"context_mode": config.context_mode, "max_context_length": config.max_context_length}
+        check_settings(self, {**expected, "use_memory": config.memory_config is not None})
         for tokenizer, encoder in (
             (self.tokenizer, config.context_config),
             (self.memory_tokenizer, config.memory_config),
         ):
-            if encoder is not None and not len(tokenizer.all_special_ids) < len(tokenizer) <= encoder.vocab_size:
-                raise InputError("the checkpoint is damaged: its tokenizer's vocabulary does not fit the model")
+            if encoder is not None:
+                check_vocabulary(tokenizer, encoder.vocab_size)
 
     def new_context(self) -> OnePassContext | PerTurnContext | TargetOnlyContext:
         return _CONTEXTS[self.context_mode](RowBuilder(self.tokenizer, self.max_context_length, self.context_cls_last))
@@ -108,8 +111,7 @@ class CoMPMProcessor(ProcessorMixin):
 
     def encode(self, conversation: Conversation, label2id: Mapping[str, int] | None = None) -> dict[str, Any]:
         """One conversation as lists of integers: a dataset row for `collate`."""
-        numbers: dict[str, int] = {}
-        speakers = [numbers.setdefault(turn.speaker, len(numbers)) for turn in conversation.turns]
+        speakers = numbered([turn.speaker for turn in conversation.turns])
         texts = [turn.text for turn in conversation.turns]
         encoded: dict[str, Any] = {"speaker_ids": speakers}
         context = self.new_context()
@@ -123,7 +125,7 @@ class CoMPMProcessor(ProcessorMixin):
                 [text for index, text in enumerate(texts) if index < last_turn[speakers[index]]]
             )
         if label2id is not None:
-            encoded["labels"] = _label_ids(conversation, label2id)
+            encoded["labels"] = label_ids(conversation, label2id)
         return encoded
 
     def collate(self, encoded: Sequence[Mapping[str, Any]]) -> BatchFeature:
@@ -135,10 +137,10 @@ class CoMPMProcessor(ProcessorMixin):
         def has(name: str) -> bool:
             return all(name in conversation for conversation in encoded)
 
-        batch = {"speaker_ids": _padded([conversation["speaker_ids"] for conversation in encoded], -1)}
+        batch = {"speaker_ids": padded([conversation["speaker_ids"] for conversation in encoded], -1)}
         batch["input_ids"], batch["attention_mask"] = padded_with_mask(rows("input_ids"), self.tokenizer)
         if self.context_mode == "one_pass":
-            turn_ids = _padded(rows("turn_ids"), -1)
+            turn_ids = padded(rows("turn_ids"), -1)
             turns = (batch["speaker_ids"] >= 0).sum(1)
             windows = torch.tensor([len(conversation["input_ids"]) for conversation in encoded], dtype=torch.long)
             offsets = (turns.cumsum(0) - turns).repeat_interleave(windows)
@@ -151,21 +153,8 @@ class CoMPMProcessor(ProcessorMixin):
                 rows("memory_input_ids"), self.memory_tokenizer
             )
         if encoded and has("labels"):
-            batch["labels"] = _padded([conversation["labels"] for conversation in encoded], IGNORED_LABEL)
+            batch["labels"] = padded([conversation["labels"] for conversation in encoded], IGNORED_LABEL)
         return BatchFeature(batch)
-
-
-def padded_with_mask(rows: Sequence[Sequence[int]], tokenizer: Any) -> tuple[Tensor, Tensor]:
-    ids = _padded(rows, tokenizer.pad_token_id)
-    lengths = torch.tensor([len(row) for row in rows], dtype=torch.long)
-    return ids, torch.arange(ids.shape[1]) < lengths[:, None]
-
-
-def _padded(rows: Sequence[Sequence[int]], filler: int) -> Tensor:
-    array = np.full((len(rows), max(map(len, rows), default=0)), filler, dtype=np.int64)
-    for index, row in enumerate(rows):
-        array[index, : len(row)] = row
-    return torch.from_numpy(array)
 
 
 def _windows(context: OnePassContext, speakers: Sequence[int], texts: Sequence[str]) -> dict[str, list[Any]]:
@@ -183,11 +172,3 @@ def _windows(context: OnePassContext, speakers: Sequence[int], texts: Sequence[s
             input_ids[-1] += tokens
             turn_ids[-1] += [turn] * len(tokens)
     return {"input_ids": input_ids, "turn_ids": turn_ids, "first_targets": first_targets}
-
-
-def _label_ids(conversation: Conversation, label2id: Mapping[str, int]) -> list[int]:
-    known = {None: IGNORED_LABEL} | {as_label(name): index for name, index in label2id.items()}
-    labels = [as_label(turn.label) for turn in conversation.turns]
-    if unknown := [label for label in labels if label not in known]:
-        raise InputError(f"the label '{unknown[0]}' is not one of: {', '.join(label2id)}")
-    return [known[label] for label in labels]

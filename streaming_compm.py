@@ -10,7 +10,8 @@ from transformers import DynamicCache
 from .conversation import Turn
 from .encoder_passes import encode_cls, encode_turn_causal
 from .layout_compm import OnePassContext
-from .processing_compm import CoMPMProcessor, padded_with_mask
+from .processing_compm import CoMPMProcessor
+from .token_rows import padded_with_mask
 
 
 class CoMPMStreamState:

@@ -26,6 +26,11 @@ class TranscriptTurn:
     line: int
 
 
+def is_transcript(text: str) -> bool:
+    """Whether the first line names a speaker."""
+    return bool(split_transcript(text.lstrip().partition("\n")[0], allow_title=True))
+
+
 def split_transcript(transcript: str, *, allow_title: bool = False) -> list[TranscriptTurn]:
     """Blank lines are ignored. A line with no speaker, or indented under a turn, continues that turn."""
     turns: list[TranscriptTurn] = []

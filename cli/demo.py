@@ -16,10 +16,10 @@ def run(arguments: Namespace) -> None:
         raise InputError('the demo needs gradio; in a clone of the project, run: pip install ".[demo]"')
     if arguments.write_space is not None:
         quiet_libraries()
-        write_space(Path(arguments.write_space), arguments.model)
+        write_space(Path(arguments.write_space), arguments.model, arguments.task)
         print(f"Wrote the Space to {arguments.write_space}", file=sys.stderr)
         return
     from .app import build_app, launch_settings
 
-    app = build_app(load_pipeline(arguments))
+    app = build_app(load_pipeline(arguments, arguments.task))
     app.launch(server_name="127.0.0.1", server_port=arguments.port, share=False, **launch_settings())

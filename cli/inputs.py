@@ -1,9 +1,12 @@
-"""The chats and the model that a command names."""
+"""The chats, the model and the output that a command names."""
 
+import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields
+from pathlib import Path
+from typing import Any
 
 import huggingface_hub
 import torch
@@ -11,35 +14,37 @@ import transformers
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from compm import Conversation, ConversationEmotionPipeline, InputError, emotion_pipeline
+from compm import Conversation, ConversationEmotionPipeline, InputError
 from compm.chat_table import ChatTable
 from compm.data.options import ReadOptions
 from compm.data.reading import load_splits, read_chats, read_dataset
+from compm.pretrained.loading import open_pipeline
 
 
-def read_input(arguments: Namespace, *, labelled: bool) -> ChatTable:
+def read_input(arguments: Namespace, *, labelled: bool, linked: bool, part: str | None = None) -> ChatTable:
+    """`part` is what to read, unless --split says otherwise, of a file that holds several splits."""
     options = ReadOptions(**{field.name: getattr(arguments, field.name, None) for field in fields(ReadOptions)})
     if (arguments.file is None) == (arguments.dataset_name is None):
         raise InputError("name either a FILE or a --dataset_name")
     if arguments.file is not None:
-        return read_chats(arguments.file, options, labelled=labelled)
+        return read_chats(arguments.file, options, labelled=labelled, linked=linked, split=arguments.split or part)
     splits = load_splits(arguments.dataset_name, arguments.dataset_config_name)
     split = arguments.split or (next(iter(splits)) if len(splits) == 1 else "test")
     if split not in splits:
         raise InputError(
             f"the dataset has no split '{split}' (splits found: {', '.join(splits)}); name one with --split"
         )
-    return read_dataset(splits[split], options, labelled=labelled)
+    return read_dataset(splits[split], options, labelled=labelled, linked=linked)
 
 
-def load_pipeline(arguments: Namespace) -> ConversationEmotionPipeline:
+def load_pipeline(arguments: Namespace, task: str | None) -> Any:
     if arguments.device is not None:
         try:
             torch.empty(0, device=arguments.device)
         except (RuntimeError, AssertionError, ImportError):
             raise InputError(f"the device '{arguments.device}' is not available") from None
     quiet_libraries()
-    return emotion_pipeline(arguments.model, device=arguments.device)
+    return open_pipeline(arguments.model, task, device=arguments.device)
 
 
 def quiet_libraries() -> None:
@@ -53,9 +58,29 @@ def quiet_libraries() -> None:
 def logits_with_progress(
     classify: ConversationEmotionPipeline, conversations: Sequence[Conversation]
 ) -> Iterator[torch.Tensor]:
+    turns = sum(len(conversation.turns) for conversation in conversations)
+    return with_progress(classify.logits(conversations), "Labelling", turns, len)
+
+
+def with_progress(
+    items: Iterable[Any], title: str, total: int, size: Callable[[Any], int] = lambda _: 1
+) -> Iterator[Any]:
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
-        task = progress.add_task("Labelling", total=sum(len(conversation.turns) for conversation in conversations))
-        for logits in classify.logits(conversations):
-            progress.advance(task, len(logits))
-            yield logits
+        task = progress.add_task(title, total=total)
+        for item in items:
+            progress.advance(task, size(item))
+            yield item
+
+
+def checked_output(output: Path, source: str | None, suffixes: Sequence[str]) -> Path:
+    """Finds out before the slow part that the result could not be written."""
+    if output.suffix.lower() not in suffixes:
+        raise InputError(f"cannot write {output}: its name must end in one of {', '.join(suffixes)}")
+    if output.is_dir() or not output.parent.is_dir():
+        raise InputError(f"cannot write {output}: " + ("it is a folder" if output.is_dir() else "no such folder"))
+    if not os.access(output.parent, os.W_OK) or (output.exists() and not os.access(output, os.W_OK)):
+        raise InputError(f"cannot write {output}: permission denied")
+    if source is not None and output.exists() and Path(source).exists() and output.samefile(source):
+        raise InputError(f"{output} is the input; name another file for --output")
+    return output

@@ -18,7 +18,7 @@ _COLUMN_FLAGS = {
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="compm", description="The emotion of every turn in a conversation.", allow_abbrev=False
+        prog="compm", description="The emotion of every turn in a conversation, and replies.", allow_abbrev=False
     )
     parser.add_argument("--version", action="version", version=f"compm {version('compm')}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -38,13 +38,25 @@ def build_parser() -> argparse.ArgumentParser:
     )
     _add_input_flags(predict)
 
-    evaluate = command("evaluate", "score a model on a labelled file")
+    evaluate = command("evaluate", "score a model's emotions or replies against a file")
     evaluate.add_argument("--json", action="store_true", help="print one JSON object, with scores as fractions")
     evaluate.add_argument(
         "--metric",
         help="the headline: weighted_f1, micro_f1_without_neutral, macro_f1 or accuracy (default: the corpus's)",
     )
     _add_input_flags(evaluate).add_argument("--label_column", metavar="NAME", help="the column with the labels")
+    _add_task_flag(evaluate)
+    replies = evaluate.add_argument_group("for a reply model")
+    replies.add_argument("--output", "-o", metavar="FILE", help="for its replies (default: a new generations.jsonl)")
+    replies.add_argument("--sample", type=int, metavar="N", help="score N replies, from random conversations")
+    replies.add_argument("--shuffle", choices=("links", "personas"), help="as a control, replace them at random")
+    replies.add_argument("--perplexity_only", action="store_true", default=None, help="neither rank nor write")
+    _add_decoding_flags(replies)
+
+    chat = command("chat", "talk to a reply model")
+    chat.add_argument("--persona", action="append", default=[], metavar="TEXT", help="sentences about who it is")
+    _add_model_flags(chat)
+    _add_decoding_flags(chat)
 
     command("train", "train or fine-tune a model; `compm train --help` lists its flags")
 
@@ -52,9 +64,11 @@ def build_parser() -> argparse.ArgumentParser:
     push.add_argument("model", metavar="FOLDER", help="a trained model's folder, or 'default'")
     push.add_argument("repository", metavar="REPO", help="such as your-name/support-emotions")
     push.add_argument("--public", action="store_true", help="make a new repository public (default: private)")
+    _add_task_flag(push)
 
     demo = command("demo", "try a model in the browser")
     _add_model_flags(demo)
+    _add_task_flag(demo)
     demo.add_argument("--port", type=int, help="on 127.0.0.1 (default: the first free one from 7860)")
     demo.add_argument("--write_space", metavar="FOLDER", help="write the app as a Gradio Space instead of running it")
     return parser
@@ -65,6 +79,17 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
 
 
+def _add_task_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--task", choices=("emotion", "response"), help="which bundled model (default: emotion)")
+
+
+def _add_decoding_flags(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--decoding", choices=("greedy", "beam", "beam_sampling", "nucleus"), help="(default: the model's own)"
+    )
+    parser.add_argument("--seed", type=int, help="makes sampling repeatable")
+
+
 def _add_input_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     parser.add_argument(
         "file", nargs="?", metavar="FILE", help=".csv, .tsv, .xlsx, .json, .jsonl, .parquet, or a .txt transcript"
@@ -73,7 +98,7 @@ def _add_input_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup
     dataset = parser.add_argument_group("a dataset in place of FILE")
     dataset.add_argument("--dataset_name", metavar="NAME", help="a Hub id or folder, for datasets.load_dataset")
     dataset.add_argument("--dataset_config_name", metavar="NAME", help="its configuration")
-    dataset.add_argument("--split", help="its split (default: test, or the only one)")
+    dataset.add_argument("--split", help="its split (default: test, or the only one), or a PersonaChat file's")
     reading = parser.add_argument_group("where the file does not speak for itself")
     reading.add_argument("--sheet", metavar="NAME", help="the workbook's sheet")
     reading.add_argument("--encoding", metavar="NAME", help="the text encoding, such as cp1251")

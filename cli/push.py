@@ -11,4 +11,4 @@ def run(arguments: Namespace) -> None:
     quiet_libraries()
     upload = Upload(arguments.repository, private=not arguments.public)
     upload.check()
-    print(upload.send(arguments.model))
+    print(upload.send(arguments.model, arguments.task))

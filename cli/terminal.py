@@ -9,6 +9,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from compm.data.results import Results
+from compm.training.reply_evaluation import GROUPS
+from compm.training.reply_scores import REPLY_SCORE_NAMES, shown_score
 from compm.training.scores import METRIC_NAMES, percent
 
 from .emotions import colours_of
@@ -23,15 +25,15 @@ def print_transcripts(results: Results) -> None:
             Column("Text", overflow="fold"),
             Column("Emotion", no_wrap=True),
             Column("Confidence", justify="right", no_wrap=True),
-            title=conversation.id and _plain(f"Conversation {conversation.id}", "bold"),
+            title=conversation.id and plain(f"Conversation {conversation.id}", "bold"),
             title_justify="left",
             box=box.SIMPLE_HEAD,
         )
         for turn, row in zip(conversation.turns, rows, strict=True):
-            cells = [_plain(turn.speaker), _plain(turn.text)]
+            cells = [plain(turn.speaker), plain(turn.text)]
             if (prediction := results.prediction(row)) is not None:
                 label, confidence = prediction
-                cells += [_plain(results.labels[label], f"bold {colours[label]}"), Text(f"{confidence:.0%}")]
+                cells += [plain(results.labels[label], f"bold {colours[label]}"), Text(f"{confidence:.0%}")]
             table.add_row(*cells)
         console.print(table)
 
@@ -44,7 +46,7 @@ def print_scores(report: dict[str, Any]) -> None:
     classes = _number_table("Emotion", "Precision", "Recall", "F1", "Turns")
     for (label, scores), colour in zip(report["per_class"].items(), colours_of(list(report["per_class"])), strict=True):
         shares = (percent(scores[name]) for name in ("precision", "recall", "f1"))
-        classes.add_row(_plain(label, colour), *shares, f"{scores['support']:,}")
+        classes.add_row(plain(label, colour), *shares, f"{scores['support']:,}")
     console.print(classes)
 
     parts = (report, report["emotion_shift"], report["no_emotion_shift"])
@@ -61,10 +63,30 @@ def print_scores(report: dict[str, Any]) -> None:
     )
 
 
+def print_reply_scores(report: dict[str, Any]) -> None:
+    console = Console(highlight=False)
+    parts = {"All replies": report} | {title: report[group] for group, title in GROUPS.items() if group in report}
+    table = _number_table("", *parts)
+    for name, title in REPLY_SCORE_NAMES.items():
+        if name in report:
+            table.add_row(title, *(shown_score(name, part[name]) for part in parts.values()))
+    table.add_row("Replies", *(f"{part['replies']:,}" for part in parts.values()))
+    console.print(table)
+    if report["shuffle"]:
+        console.print(f"The {report['shuffle']} were shuffled.")
+    console.print("Perplexity is per token of the model's tokenizer, the end token included.")
+    if "candidates" in report:
+        console.print(
+            "Hits@1 is among {fewest} candidates, sampled for {sampled_for:,} replies.".format(**report["candidates"])
+        )
+    for name, scorer in report["scorers"].items():
+        console.print(plain(f"{name}: {scorer}", "dim"))
+
+
 def _number_table(first: str, *others: str) -> Table:
     return Table(first, *(Column(name, justify="right") for name in others), box=box.SIMPLE_HEAD)
 
 
-def _plain(text: str, style: str = "") -> Text:
+def plain(text: str, style: str = "") -> Text:
     """Neither rich's markup nor a terminal's escape codes take effect."""
     return Text(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", " ", text), style=style)

@@ -8,6 +8,8 @@ from ..errors import InputError
 MAX_FILE_BYTES = 512 * 2**20
 MAX_ROWS = 2_000_000
 
+SPLIT_NAMES = {"train": ("train",), "validation": ("validation", "valid", "val", "dev"), "test": ("test",)}
+
 
 @dataclass
 class ReadOptions:

@@ -8,11 +8,15 @@ from typing import Any
 
 from ..chat_table import ChatTable, Table, group_turns
 from ..errors import InputError
+from ..reply_columns import with_reply_columns
 from ..transcript import split_transcript
 from .corpora import END_OF_TURN, read_dailydialog, read_emorynlp_json, read_tab_layout
 from .delimited import has_header, read_delimited
 from .grid import HEADER_SEARCH_ROWS
+from .irc import is_irc_log, read_irc_folder, read_irc_log
+from .linked_corpora import read_linked_json
 from .options import ReadOptions, check_bytes, check_rows
+from .persona_corpora import read_parlai, read_personachat_json
 from .records import parse_json, table_from_records, unwrap
 from .text import read_text
 from .turn_order import oldest_first
@@ -27,11 +31,26 @@ class NoLabelsError(InputError):
     """The label column is there, but empty."""
 
 
-def read_chats(path: str | os.PathLike, options: ReadOptions | None = None, *, labelled: bool = False) -> ChatTable:
-    """Reads a file's rows and groups them into conversations. With `labelled`, it must have labels."""
+def read_chats(
+    path: str | os.PathLike,
+    options: ReadOptions | None = None,
+    *,
+    labelled: bool = False,
+    linked: bool = False,
+    split: str | None = None,
+) -> ChatTable:
+    """Reads a file's rows and groups them into conversations.
+
+    Args:
+        path: A file, or a folder of IRC logs.
+        options: What to do where the file does not speak for itself.
+        labelled: Reads the labels, which it must have.
+        linked: Reads any reply links, personas and candidates.
+        split: The part to read of a PersonaChat JSON file that has several; by default all.
+    """
     options = options or ReadOptions()
     with _errors_naming(os.fspath(path)):
-        return _group(_read_table(Path(path), options, labelled), options, labelled)
+        return _group(_read_table(Path(path), options, labelled, split), options, labelled, linked)
 
 
 def load_splits(name: str, config_name: str | None) -> Mapping[str, Any]:
@@ -48,12 +67,14 @@ def load_splits(name: str, config_name: str | None) -> Mapping[str, Any]:
     return splits
 
 
-def read_dataset(dataset: Any, options: ReadOptions | None = None, *, labelled: bool = False) -> ChatTable:
+def read_dataset(
+    dataset: Any, options: ReadOptions | None = None, *, labelled: bool = False, linked: bool = False
+) -> ChatTable:
     """Reads a `datasets.Dataset` whose rows are turns or conversations. Class labels are read by name."""
     with _errors_naming(f"the dataset's split '{dataset.split}'" if dataset.split else "the dataset"):
         check_rows(len(dataset))
         table = table_from_records(_with_label_names(row, dataset.features) for row in dataset.with_format(None))
-        return _group(table, options or ReadOptions(), labelled)
+        return _group(table, options or ReadOptions(), labelled, linked)
 
 
 @contextmanager
@@ -66,18 +87,18 @@ def _errors_naming(source: str) -> Iterator[None]:
         raise InputError(f"{source}: {error.strerror or error}") from None
 
 
-def _group(table: Table, options: ReadOptions, labelled: bool) -> ChatTable:
+def _group(table: Table, options: ReadOptions, labelled: bool, linked: bool) -> ChatTable:
     if not table.rows:
         raise InputError("it has no messages")
     chats = group_turns(table, options.columns, labelled=labelled)
     if labelled and not any(turn.label and not turn.is_blank for chat in chats.conversations for turn in chat.turns):
         raise NoLabelsError("no message has a label; name the column with the labels with --label_column")
-    return oldest_first(chats)
+    return with_reply_columns(oldest_first(chats)) if linked else oldest_first(chats)
 
 
-def _read_table(path: Path, options: ReadOptions, labelled: bool) -> Table:
+def _read_table(path: Path, options: ReadOptions, labelled: bool, split: str | None) -> Table:
     if path.is_dir():
-        raise InputError("it is a folder; name a file in it")
+        return read_irc_folder(path, options.encoding)
     check_bytes(path.stat().st_size)
     suffix = path.suffix.lower()
     if suffix in _WORKBOOK:
@@ -94,7 +115,13 @@ def _read_table(path: Path, options: ReadOptions, labelled: bool) -> Table:
     text = read_text(path, options.encoding)
     if suffix in _JSON:
         values = parse_json(text)
-        return read_emorynlp_json(values, options.columns) or table_from_records(unwrap(values))
+        corpus = read_emorynlp_json(values, options.columns) or read_personachat_json(values, split)
+        records = unwrap(values)
+        return corpus or read_linked_json(records) or table_from_records(records)
+    if suffix in _TEXT and is_irc_log(text):
+        return read_irc_log(path, text)
+    if suffix in _TEXT and (table := read_parlai(text)):
+        return table
     if suffix in _TEXT and END_OF_TURN in text.lstrip().partition("\n")[0]:
         return read_dailydialog(path, text, labelled=labelled)
     if suffix != ".csv" and (table := read_tab_layout(text, options.columns)):

@@ -45,6 +45,8 @@ def unwrap(values: list[Any]) -> list[Any]:
         return values
     lists = {key: value for key, value in document.items() if isinstance(value, list) and value}
     lists = {key: value for key, value in lists.items() if isinstance(value[0], Mapping | list)}
+    if "edus" in document or "ans_idx" in document:  # a lone record of a corpus with reply links
+        return values
     if (key := _turns_key(document)) is not None:
         holds_conversations = key in lists and (isinstance(lists[key][0], list) or _turns_key(lists[key][0]))
         return lists[key] if holds_conversations else values

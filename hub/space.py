@@ -6,17 +6,19 @@ from pathlib import Path
 
 from huggingface_hub import SpaceCardData
 
+from ..configuration_base import EMOTION, RESPONSE
 from ..errors import InputError
-from ..pretrained.loading import DEFAULT_MODEL
+from ..pretrained.loading import DEFAULT_MODEL, model_kind
 from .upload import stage
 
 _APP = """from pathlib import Path
 
-from compm import emotion_pipeline
+from compm import {task}_pipeline
 from compm_cli.app import build_app, launch_settings
 
-build_app(emotion_pipeline({model})).launch(**launch_settings())
+build_app({task}_pipeline({model})).launch(**launch_settings())
 """
+_TITLES = {EMOTION: "Conversation emotions", RESPONSE: "Chat"}
 # The package is on no index, so a Space carries a copy of it.
 _PACKAGE_FILES = {
     "compm": (
@@ -27,17 +29,20 @@ _PACKAGE_FILES = {
         "training/*.py",
         "pretrained/*.py",
         "pretrained/emotion/*",
+        "pretrained/response/*",
     ),
     "compm_cli": ("*.py", "report/*"),
 }
 
 
-def write_space(folder: Path, model: str | None) -> None:
+def write_space(folder: Path, model: str | None, task: str | None = None) -> None:
     """A local model is copied in. A Hub id, or the bundled model's backbone, is downloaded when the Space starts."""
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{folder} is not empty; name a new folder for the Space")
     model = model or DEFAULT_MODEL
     local = model != DEFAULT_MODEL and Path(model).exists()
+    if local or task is None:
+        _, task = model_kind(model, task)
     if local:
         stage(model, folder / "model")
     for package, patterns in _PACKAGE_FILES.items():
@@ -46,15 +51,15 @@ def write_space(folder: Path, model: str | None) -> None:
             target = folder / package / path.relative_to(source)
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, target)
-    app = _APP.format(model='Path(__file__).with_name("model")' if local else repr(model))
+    app = _APP.format(task=task, model='Path(__file__).with_name("model")' if local else repr(model))
     (folder / "app.py").write_text(app if local else app.partition("\n\n")[2], encoding="utf-8")
     needed = [line for line in metadata.requires("compm") or () if "extra ==" not in line]
     (folder / "requirements.txt").write_text("\n".join(needed) + "\n")
     header = SpaceCardData(
-        title="Conversation emotions",
+        title=_TITLES[task],
         sdk="gradio",
         sdk_version=metadata.version("gradio"),
         python_version="3.12",
         app_file="app.py",
     )
-    (folder / "README.md").write_text(f"---\n{header.to_yaml()}\n---\n\nThe emotion of every turn in a conversation.\n")
+    (folder / "README.md").write_text(f"---\n{header.to_yaml()}\n---\n\nA demo of a `compm` model.\n")

@@ -10,8 +10,8 @@ from huggingface_hub import CommitOperationAdd, HfApi, get_token
 from huggingface_hub.utils import validate_repo_id
 
 from ..errors import InputError
-from ..pretrained.bundle import BUNDLED_CARD
-from ..pretrained.loading import DEFAULT_MODEL, emotion_pipeline, explain_failure
+from ..pretrained.bundle import BUNDLES
+from ..pretrained.loading import DEFAULT_MODEL, explain_failure, open_pipeline
 from .card import model_card, with_location
 
 REQUIREMENTS = "torch>=2.11\ntransformers>=5.17,<6\n"
@@ -37,13 +37,14 @@ class Upload:
         if account.get("auth", {}).get("accessToken", {}).get("role") == "read":
             raise InputError("the Hugging Face token can only read; uploading needs one that can write")
 
-    def send(self, model: str | os.PathLike) -> str:
+    def send(self, model: str | os.PathLike, task: str | None = None) -> str:
         """Uploads the model in one commit and returns the repository's address. Its folder is only read."""
         api = HfApi(token=self.token)
-        failure = f"the upload failed and nothing local has changed; retry with `compm push {model} {self.repository}`"
+        retry = f"compm push {model} {self.repository}" + (f" --task {task}" if task else "")
+        failure = f"the upload failed and nothing local has changed; retry with `{retry}`"
         with tempfile.TemporaryDirectory() as temporary:
             staged = Path(temporary)
-            files = stage(model, staged)
+            files = stage(model, staged, task)
             with explain_failure(failure):
                 address = api.create_repo(self.repository, private=self.private, exist_ok=True)
                 card = staged / "README.md"
@@ -55,18 +56,18 @@ class Upload:
         return str(address)
 
 
-def stage(model: str | os.PathLike, folder: Path) -> list[str]:
+def stage(model: str | os.PathLike, folder: Path, task: str | None = None) -> list[str]:
     """Writes what a repository holds into an empty folder, and lists it.
 
     The model is loaded and saved afresh. Only its card is copied, so nothing else that lies beside it can leak.
     """
-    classify = emotion_pipeline(model, device="cpu")
-    classify.save_pretrained(folder)
-    card = BUNDLED_CARD if os.fspath(model) == DEFAULT_MODEL else Path(model) / "README.md"
+    pipeline = open_pipeline(model, task, device="cpu")
+    pipeline.save_pretrained(folder)
+    card = BUNDLES[pipeline.conversation_task].card if os.fspath(model) == DEFAULT_MODEL else Path(model) / "README.md"
     if card.is_file():
         shutil.copyfile(card, folder / "README.md")
     else:
-        model_card(classify, Path(model).resolve().name, location=".").save(folder / "README.md")
-    shutil.copyfile(Path(__file__).with_name("handler.py"), folder / "handler.py")
+        model_card(pipeline, Path(model).resolve().name, location=".").save(folder / "README.md")
+    shutil.copyfile(Path(__file__).with_name(f"{pipeline.conversation_task}_handler.py"), folder / "handler.py")
     (folder / "requirements.txt").write_text(REQUIREMENTS)
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())

@@ -1,62 +1,61 @@
-"""Makes a finished MELD run the bundled model, and scores the result for its card.
+"""Makes a finished LoRA run the bundled model of its task, and scores the result for its card.
 
-python -m compm.pretrained.export RUN --revision BACKBONE_COMMIT --validation_file F --test_file F
+python -m compm.pretrained.export RUN --revision BACKBONE_COMMIT --test_file F [--validation_file F]
 """
 
 import argparse
 import json
 from pathlib import Path
+from typing import Any
 
+from ..configuration_base import EMOTION, RESPONSE
+from ..conversation import Conversation
 from ..data.reading import read_chats
 from ..hub.card import model_card
+from ..training.reply_evaluation import evaluate_replies, write_generations
 from ..training.scores import WEIGHTED_F1, LabelledTurns
-from .bundle import BUNDLED_CARD, export_bundle
-from .loading import emotion_pipeline
+from .bundle import BUNDLES, export_bundle
+from .loading import model_kind, open_pipeline
 
-NOTES = """## What it learnt from, and its limits
+SCORED_REPLIES = 1000
 
-It learnt from a sitcom: MELD holds lines of *Friends*, labelled by its authors' annotators
-([Poria et al., 2019](https://github.com/declare-lab/MELD)). The model sees only the text. Scripted comedy is louder
-than most real chats: an exclamation mark can turn a plain statement into anger, and a calm complaint can come out
-neutral. It reads English only, and it is weakest on fear and disgust. Its accuracy and calibration on support chats or
-any other domain are unmeasured: label a sample of yours, run `compm evaluate`, and fine-tune if need be. Do not use it
-to make decisions about individual people.
-
-## Terms
-
-MELD's repository is under GPL-3.0, and the show's dialogue belongs to its rights holders. The package's Apache-2.0
-licence covers its code and grants no rights in that data; check that these terms suit your use of the weights. The
-backbone is under the MIT licence. The package holds only the trained parts (LoRA, the memory's GRU and the head, in
-float16) and downloads the backbone on first use."""
+_NAMES = {EMOTION: ("compm-meld-roberta-base", "MELD"), RESPONSE: ("compm-personachat-distilgpt2", "PersonaChat")}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
-    for flag in ("--revision", "--validation_file", "--test_file"):
-        parser.add_argument(flag, required=True)
+    for flag in ("--revision", "--test_file", "--validation_file"):
+        parser.add_argument(flag, required=flag != "--validation_file")
     arguments = parser.parse_args()
 
-    export_bundle(arguments.run, arguments.revision)
-    classify = emotion_pipeline()
+    _, task = model_kind(arguments.run, None)
+    export_bundle(arguments.run, arguments.revision, BUNDLES[task])
+    pipeline = open_pipeline(None, task)
     run = json.loads((arguments.run / "run.json").read_text(encoding="utf-8"))
     scores = {}
     for split, file in (("validation", arguments.validation_file), ("test", arguments.test_file)):
-        chats = read_chats(file, labelled=True).conversations
-        turns = LabelledTurns(chats, classify.logits(chats), classify.labels)
-        scores[split] = turns.report(WEIGHTED_F1, classify.model.config.calibration_temperature)
-        run["splits"][split] = {"source": Path(file).name, "conversations": len(chats), "turns": len(turns.gold)}
+        if file is not None:
+            chats = read_chats(file, labelled=task == EMOTION, linked=task == RESPONSE).conversations
+            scores[split] = _report(pipeline, chats, arguments.run / f"bundled_generations_{split}.jsonl")
+            turns = sum(len(chat.turns) for chat in chats)
+            run["splits"][split] = {"source": Path(file).name, "conversations": len(chats), "turns": turns}
+    name, dataset = _NAMES[task]
+    notes = Path(__file__).with_name(f"{task}_notes.md").read_text(encoding="utf-8").strip()
     card = model_card(
-        classify,
-        "compm-meld-roberta-base",
-        location=None,
-        run=run,
-        scores=scores,
-        dataset="MELD",
-        notes=NOTES,
-        language="en",
+        pipeline, name, location=None, run=run, scores=scores, dataset=dataset, notes=notes, language="en"
     )
-    card.save(BUNDLED_CARD)
+    card.save(BUNDLES[task].card)
+    print(json.dumps(scores))
+
+
+def _report(pipeline: Any, chats: list[Conversation], generations: Path) -> dict[str, Any]:
+    if pipeline.conversation_task == EMOTION:
+        turns = LabelledTurns(chats, pipeline.logits(chats), pipeline.labels)
+        return turns.report(WEIGHTED_F1, pipeline.model.config.calibration_temperature)
+    report, records = evaluate_replies(pipeline, chats, sample=SCORED_REPLIES)
+    write_generations(generations, records)
+    return report
 
 
 if __name__ == "__main__":

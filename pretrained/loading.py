@@ -1,4 +1,4 @@
-"""Opens an emotion model by Hub id, path or the name `default`."""
+"""Opens a model by Hub id, path or the name `default`."""
 
 import os
 from collections.abc import Iterator
@@ -6,53 +6,76 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from transformers import AutoConfig, AutoModelForSequenceClassification, AutoProcessor, PreTrainedConfig
+import transformers
+from transformers import AutoConfig, AutoProcessor, PreTrainedConfig
 
 from ..backbones import quiet_transformers
-from ..configuration_base import EMOTION_TASK, ConversationConfig
+from ..configuration_base import EMOTION, EMOTION_TASK, RESPONSE, RESPONSE_TASK, ConversationConfig, check_task
 from ..errors import InputError
 from ..pipeline_emotion import ConversationEmotionPipeline
-from .bundle import load_bundle
+from ..pipeline_response import ConversationResponsePipeline
+from .bundle import BUNDLES, load_bundle
 
 DEFAULT_MODEL = "default"
 
+ModelName = str | os.PathLike | None
 
-def emotion_pipeline(model: str | os.PathLike | None = None, **kwargs: Any) -> ConversationEmotionPipeline:
+
+def emotion_pipeline(model: ModelName = None, **kwargs: Any) -> ConversationEmotionPipeline:
     """The `conversation-emotion` pipeline.
 
     Args:
         model: A Hub id or a folder. By default the bundled model, whose backbone is downloaded on first use.
         kwargs: Arguments of the pipeline, such as `device` and `batch_size`.
     """
-    classifier, processor = load_emotion_model(model)
-    return ConversationEmotionPipeline(model=classifier, processor=processor, task=EMOTION_TASK, **kwargs)
+    return open_pipeline(model, EMOTION, **kwargs)
 
 
-def load_emotion_model(model: str | os.PathLike | None = None) -> tuple[Any, Any]:
-    """The classifier and its processor. No code from the checkpoint is run."""
-    name = DEFAULT_MODEL if model is None else os.fspath(model)
-    if name == DEFAULT_MODEL:
+def response_pipeline(model: ModelName = None, **kwargs: Any) -> ConversationResponsePipeline:
+    """The `conversation-response` pipeline. It takes the arguments of `emotion_pipeline`."""
+    return open_pipeline(model, RESPONSE, **kwargs)
+
+
+def open_pipeline(model: ModelName, task: str | None = None, **kwargs: Any) -> Any:
+    """The pipeline of the model's own task. For the bundled models, `task` says which; by default emotion."""
+    loaded, processor = load_model(model, task)
+    if loaded.config.conversation_task == EMOTION:
+        return ConversationEmotionPipeline(model=loaded, processor=processor, task=EMOTION_TASK, **kwargs)
+    return ConversationResponsePipeline(model=loaded, processor=processor, task=RESPONSE_TASK, **kwargs)
+
+
+def model_kind(model: ModelName, task: str | None) -> tuple[type[ConversationConfig], str]:
+    """The config's class and the task, without loading any weights."""
+    if _is_default(model):
+        return BUNDLES[task or EMOTION].model.config_class, task or EMOTION
+    config = _load_config(str(model), task)
+    return type(config), config.conversation_task
+
+
+def load_model(model: ModelName, task: str | None) -> tuple[Any, Any]:
+    """The model with its task's head, and its processor. No code from the checkpoint is run."""
+    if _is_default(model):
         with explain_failure(
             "cannot load the bundled model, whose backbone is downloaded from huggingface.co on first use; "
             "check the network, or name a saved model's folder"
         ):
-            return load_bundle()
+            return load_bundle(BUNDLES[task or EMOTION])
+    name = str(model)
+    config = _load_config(name, task)
     with explain_failure(describe_failure("model", name)), quiet_transformers():
-        model_type = PreTrainedConfig.get_config_dict(name)[0].get("model_type")
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-        if not isinstance(config, ConversationConfig):
-            raise InputError(f"'{name}' is a {model_type} model, not one of compm's; it can be a --backbone to train")
-        classifier, report = AutoModelForSequenceClassification.from_pretrained(
+        loaded, report = getattr(transformers, config.task_auto_class).from_pretrained(
             name, config=config, trust_remote_code=False, use_safetensors=True, output_loading_info=True
         )
         # transformers would fill missing weights with random numbers and go on.
         if missing := report["missing_keys"]:
             raise InputError(f"the checkpoint '{name}' is damaged: its weights lack {min(missing)}")
+        if config.conversation_task == RESPONSE and loaded.generation_config.eos_token_id is None:
+            raise InputError(f"the checkpoint '{name}' is damaged: its generation_config.json is missing")
         processor = AutoProcessor.from_pretrained(name, trust_remote_code=False)
         if not hasattr(processor, "check_matches"):
             raise InputError(f"the checkpoint '{name}' is damaged: its processor files are missing")
         processor.check_matches(config)
-    return classifier, processor
+    return loaded, processor
 
 
 def describe_failure(kind: str, name: str) -> str:
@@ -71,3 +94,17 @@ def explain_failure(explanation: str) -> Iterator[None]:
     except Exception as error:
         detail = str(error).strip().partition("\n")[0][:200]
         raise InputError(f"{explanation} ({type(error).__name__}: {detail})") from error
+
+
+def _is_default(model: ModelName) -> bool:
+    return model is None or os.fspath(model) == DEFAULT_MODEL
+
+
+def _load_config(name: str, task: str | None) -> ConversationConfig:
+    with explain_failure(describe_failure("model", name)), quiet_transformers():
+        model_type = PreTrainedConfig.get_config_dict(name)[0].get("model_type")
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    if not isinstance(config, ConversationConfig):
+        raise InputError(f"'{name}' is a {model_type} model, not one of compm's; it can be a --backbone to train")
+    check_task(config, task or config.conversation_task, f"'{name}'")
+    return config

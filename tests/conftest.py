@@ -3,9 +3,21 @@ import functools
 import pytest
 import torch
 import transformers
-from tiny import LABELS, save_backbone
+from tiny import LABELS, chat, save_backbone, stirred
 
-from compm import CoMPMForTurnClassification, CoMPMProcessor, ConversationEmotionPipeline
+from compm import (
+    CoMPMForTurnClassification,
+    CoMPMProcessor,
+    ConversationEmotionPipeline,
+    ConversationResponsePipeline,
+    GSNForResponseGeneration,
+    GSNForTurnClassification,
+    GSNProcessor,
+    TransferTransfoDoubleHeadsModel,
+    TransferTransfoProcessor,
+)
+from compm.conversation import as_conversation
+from compm.training.vocabulary import train_tokenizer
 from compm_cli.main import main
 
 transformers.logging.disable_progress_bar()
@@ -36,6 +48,54 @@ def build(backbone):
         return ConversationEmotionPipeline(model, processor=CoMPMProcessor.from_backbones(model.config), device="cpu")
 
     return pipeline
+
+
+@pytest.fixture(scope="session")
+def build_gsn(backbone):
+    """Gives the pipeline of an untrained GSN: a reply model with a BiLSTM, unless told otherwise."""
+    tokenizer = train_tokenizer([as_conversation(chat(9, seed=seed)) for seed in range(30)], 400, lowercase=False)
+
+    def pipeline(model_type=None, task="response", **settings):
+        folder = model_type and backbone(model_type)
+        torch.manual_seed(0)
+        if task == "emotion":
+            model = stirred(GSNForTurnClassification.from_backbones(folder, labels=LABELS, **settings), "turn_encoder")
+            return ConversationEmotionPipeline(model, processor=GSNProcessor.from_backbones(model.config), device="cpu")
+        sizes = {"embedding_size": 8, "encoder_size": 6, "decoder_size": 10, "max_reply_length": 12}
+        own = None if folder else tokenizer
+        model = GSNForResponseGeneration.from_backbones(folder, tokenizer=own, **{**sizes, **settings})
+        stirred(model, "turn_encoder", "reply_decoder")
+        processor = GSNProcessor.from_backbones(model.config, own)
+        return ConversationResponsePipeline(model, processor=processor, device="cpu")
+
+    return pipeline
+
+
+@pytest.fixture(scope="session")
+def build_transfertransfo(backbone):
+    """Gives the pipeline of an untrained TransferTransfo."""
+
+    def pipeline(model_type="gpt2", **settings):
+        folder = backbone(model_type, positions=160)
+        torch.manual_seed(0)
+        model = TransferTransfoDoubleHeadsModel.from_backbones(folder, **{"max_reply_length": 12, **settings})
+        stirred(model, "choice_head", "marker_embeddings", "state_embeddings")
+        processor = TransferTransfoProcessor.from_backbones(model.config)
+        return ConversationResponsePipeline(model, processor=processor, device="cpu")
+
+    return pipeline
+
+
+@pytest.fixture(scope="session")
+def respond(build_transfertransfo):
+    return build_transfertransfo()
+
+
+@pytest.fixture(scope="session")
+def reply_checkpoint(respond, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reply-checkpoint")
+    respond.save_pretrained(folder)
+    return folder
 
 
 @pytest.fixture(scope="session")

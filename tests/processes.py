@@ -1,5 +1,6 @@
 """Runs programs in new processes."""
 
+import json
 import os
 import subprocess
 import sys
@@ -8,8 +9,13 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 COMPM = Path(sys.executable).with_name("compm")
 ACCELERATE = Path(sys.executable).with_name("accelerate")
+TRAIN_EACH = ROOT / "tests/contract/train_each.py"
 
 WITHOUT_COMPM = "import sys\nsys.modules['compm'] = sys.modules['compm_cli'] = None\n"
+
+
+def as_json(commands):
+    return json.dumps([list(map(str, command)) for command in commands])
 
 
 def environment(**changes):

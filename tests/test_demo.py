@@ -8,6 +8,9 @@ from browser import chromium
 from huggingface_hub import SpaceCard
 from playwright.sync_api import expect
 from processes import COMPM, ROOT, environment
+from tiny import WORDS
+
+from compm.decoding import DECODINGS
 
 expect.set_options(timeout=30_000)
 
@@ -107,3 +110,24 @@ def test_the_space_folder_runs_on_its_own_copy_of_the_package(command, refusal, 
         page = visit(address)
         page.get_by_role("button", name="Label", exact=True).click()
         expect(shown(page, ".text")).to_have_count(5)
+
+
+def test_visitors_chat_with_a_reply_model_apart(command, visit, build_transfertransfo, tmp_path):
+    respond, model = build_transfertransfo(), tmp_path / "model"
+    unreadable = [id for token, id in respond.processor.tokenizer.get_vocab().items() if token[1:] not in WORDS]
+    respond.model.generation_config.update(**DECODINGS["greedy"], suppress_tokens=unreadable)
+    respond.save_pretrained(model)
+    command("demo", "--model", model, "--write_space", tmp_path / "space")
+    with serving(sys.executable, "app.py", cwd=tmp_path / "space") as address:
+        pages = {"<b>red</b> *so*": visit(address), "blue": visit(address)}
+        chats = {word: [] for word in pages}
+        for _ in range(2):
+            for word, page in pages.items():
+                page.get_by_label("Persona").fill(f"I {word}")
+                page.get_by_label("Message", exact=True).fill(word)
+                page.get_by_role("button", name="Send").click()
+                chats[word].append({"role": "user", "content": word})
+                reply = respond(chats[word], speaker="assistant", persona=f"I {word}")["text"]
+                chats[word].append({"role": "assistant", "content": reply})
+                expect(page.get_by_test_id("user")).to_have_text([word] * (len(chats[word]) // 2))
+                expect(page.get_by_test_id("bot").last).to_have_text(reply)

@@ -1,17 +1,19 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
+import yaml
 from processes import ROOT
 from safetensors.torch import load_file
 from tiny import LABELS, chat, easy_chats, probabilities, write_chats
 from torch.testing import assert_close
 
 from compm import CoMPMModel, InputError, emotion_pipeline
-from compm.pretrained.bundle import export_bundle, load_bundle
+from compm.pretrained.bundle import BUNDLES, export_bundle, load_bundle
 from compm.training.arguments import parse_arguments
-from compm.training.run import build_trainer
+from compm.training.run import build_trainer, read_task
 from compm.training.splits import read_splits
 
 
@@ -80,13 +82,14 @@ def test_the_best_validation_checkpoint_is_kept(command, flags, tmp_path, tuning
         "--context_mode per_turn --memory trained --lora_rank 2 --backbone gpt2",
         "--memory scratch --lora_rank 2 --memory_backbone roberta",
         "--bf16 true --memory trained",
+        "--model gsn --bf16 true --lora_rank 2",
         "--bf16 true --lora_rank 2 --gradient_checkpointing true --memory_size 8",
     ],
 )
 def test_each_variant_trains_all_that_it_should(flags, backbone, variant):
     variant = [backbone(word) if word in ("gpt2", "roberta") else word for word in variant.split()]
     arguments = parsed(*flags, *variant, "--weight_decay", 0)
-    trainer = build_trainer(arguments, read_splits(arguments.data, 0), "weighted_f1")
+    trainer = build_trainer(read_task(arguments))
     before = {name: weight.clone() for name, weight in trainer.model.named_parameters()}
     trainer.train()
     moved = {name for name, weight in trainer.model.named_parameters() if not torch.equal(weight, before[name])}
@@ -98,8 +101,8 @@ def test_a_frozen_memory_encoder_reads_each_turn_once(command, flags, monkeypatc
     rows, encode = [], CoMPMModel.encode_memory
     monkeypatch.setattr(CoMPMModel, "encode_memory", lambda m, ids, mask: rows.append(len(ids)) or encode(m, ids, mask))
     arguments = parsed(*flags, "--num_train_epochs", 2)
-    splits = read_splits(arguments.data, 0)
-    trainer = build_trainer(arguments, splits, "weighted_f1")
+    task = read_task(arguments)
+    splits, trainer = task.splits, build_trainer(task)
     processor = trainer.processing_class
     trainer.train()
     remembered = [len(c.turns) - len({turn.speaker for turn in c.turns}) for c in splits.train + splits.validation]
@@ -110,7 +113,7 @@ def test_a_frozen_memory_encoder_reads_each_turn_once(command, flags, monkeypatc
 
 def test_each_part_learns_at_its_own_rate(flags):
     arguments = parsed(*flags, "--lora_rank", 2, "--head_learning_rate", 0.3, "--memory_learning_rate", 0.2)
-    trainer = build_trainer(arguments, read_splits(arguments.data, 0), "weighted_f1")
+    trainer = build_trainer(read_task(arguments))
     rates = {id(weight): group["lr"] for group in trainer.create_optimizer().param_groups for weight in group["params"]}
     for part, rate in (("classifier", 0.3), ("gru", 0.2), ("lora_", 5e-3)):
         assert {rates[id(w)] for name, w in trainer.model.named_parameters() if part in name and w.requires_grad} == {
@@ -172,8 +175,9 @@ def test_a_checkpoint_cut_short_is_passed_over(command, flags, tmp_path, caplog)
 
 def test_the_trained_parts_and_their_backbone_give_the_runs_model(command, flags, tmp_path):
     command("train", *flags, "--lora_rank", 4, "--memory_size", 8)
-    export_bundle(tmp_path / "run", None, tmp_path / "bundle")
-    model, processor = load_bundle(tmp_path / "bundle")
+    bundle = replace(BUNDLES["emotion"], folder=tmp_path / "bundle")
+    export_bundle(tmp_path / "run", None, bundle)
+    model, processor = load_bundle(bundle)
     expected = probabilities(emotion_pipeline(tmp_path / "run", device="cpu")(chat(9)))
     assert_close(model(**processor(chat(9))).logits[0].softmax(-1), expected, atol=2e-3, rtol=0)
 
@@ -187,7 +191,10 @@ def test_the_trained_parts_and_their_backbone_give_the_runs_model(command, flags
         (["--backbone", "/no/such/backbone"], "cannot load the backbone"),
         (["--resume_from_checkpoint", "/no/such/checkpoint"], "is not a whole checkpoint"),
         (["--lora_rank", -1], "--lora_rank must be"),
-        (["--task", "poetry"], "the only task is emotion"),
+        (["--task", "poetry"], "use emotion or response"),
+        (["--task", "response"], "use --model gsn or transfertransfo"),
+        (["--graph_iterations", 2], "--graph_iterations does not apply to this compm emotion model"),
+        (["--distractors", 2], "--distractors applies to transfertransfo only"),
         (["--test_file", ROOT / "examples/support_chats.csv"], "not the model's: fear, sadness, surprise"),
     ],
 )
@@ -205,7 +212,19 @@ def test_flags_override_the_recipe(tmp_path):
         parsed(tmp_path / "r.yaml")
 
 
+def test_bf16_with_lora_saves_the_backbones_float32_weights(command, flags, backbone, tmp_path):
+    command("train", *flags, "--lora_rank", 2, "--bf16", True, "--learning_rate", 0, "--max_steps", 1)
+    layer = "encoder.layer.0.output.dense.weight"
+    start = load_file(f"{backbone('bert', spread=0.05)}/model.safetensors")[layer]
+    assert torch.equal(load_file(tmp_path / "run/model.safetensors")[f"compm.context_encoder.{layer}"], start)
+
+
 @pytest.mark.parametrize("recipe", sorted((ROOT / "recipes").glob("*.yaml")), ids=lambda path: path.stem)
-def test_each_recipe_runs_on_a_tiny_backbone(command, flags, tmp_path, recipe):
-    command("train", recipe, *flags, "--max_steps", 2)
-    assert emotion_pipeline(tmp_path / "run").labels == LABELS
+def test_each_recipe_runs_on_a_tiny_backbone(command, flags, backbone, tmp_path, recipe):
+    settings = yaml.safe_load(recipe.read_text())
+    flags = flags[2:] if settings.get("task") == "response" else flags  # a BiLSTM has no backbone
+    if settings.get("model") == "transfertransfo":
+        flags += ["--backbone", backbone("gpt2", positions=512)]
+    command("train", recipe, *flags, "--max_steps", 2, "--sample", 2)
+    assert read_json(tmp_path / "run/config.json")["model_type"] == settings.get("model", "compm")
+    assert read_json(tmp_path / "run/scores.json")["validation"]

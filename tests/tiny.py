@@ -5,7 +5,15 @@ import random
 
 import torch
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
-from transformers import AutoConfig, AutoModel, BertTokenizer, GPT2Tokenizer, RobertaTokenizer, XLMRobertaTokenizer
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    BertTokenizer,
+    GPT2Tokenizer,
+    OpenAIGPTTokenizer,
+    RobertaTokenizer,
+    XLMRobertaTokenizer,
+)
 
 WORDS = "it broke again oh no sorry great thanks what wait today new one red blue so I you ok 좋아요 谢谢".split()  # noqa: SIM905
 LABELS = ["anger", "joy", "neutral"]
@@ -31,8 +39,20 @@ def easy_chats(count, seed=0):
     return [[{**turn, "text": f"so {cues[turn['label']]}"} for turn in turns] for turns in chats]
 
 
+def echo_chats(count, seed=0):
+    """Conversations in which each reply names its persona's colour and repeats the question's word."""
+    draw = random.Random(seed)
+    chats = []
+    for _ in range(count):
+        colour, words = draw.choice(["red", "blue"]), draw.sample(["today", "thanks", "wait", "sorry"], k=2)
+        pairs = [({"role": "user", "content": w}, {"role": "assistant", "content": f"{colour} {w}"}) for w in words]
+        chats.append({"persona": ["so great", f"I {colour}"], "turns": [turn for pair in pairs for turn in pair]})
+    return chats
+
+
 def write_chats(path, chats):
-    path.write_text("".join(json.dumps({"turns": turns}) + "\n" for turns in chats), encoding="utf-8")
+    records = [chat if isinstance(chat, dict) else {"turns": chat} for chat in chats]
+    path.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
     return path
 
 
@@ -57,6 +77,9 @@ def _tokenizer(model_type):
     characters = sorted(set("".join(_TEXT)) - {" "})
     if model_type == "gpt2":
         return GPT2Tokenizer(**_byte_pairs(["<|endoftext|>"]))
+    if model_type == "openai-gpt":
+        pieces = ["<unk>", *characters, *(f"{character}</w>" for character in characters)]
+        return OpenAIGPTTokenizer(vocab={piece: index for index, piece in enumerate(pieces)}, merges=[])
     if model_type in ("roberta", "mpnet", "modernbert"):
         return RobertaTokenizer(**_byte_pairs(specials))
     if model_type in ("xlm-roberta", "camembert"):
@@ -66,7 +89,7 @@ def _tokenizer(model_type):
     return BertTokenizer(vocab={piece: i for i, piece in enumerate(dict.fromkeys(pieces))}, do_lower_case=False)
 
 
-def save_backbone(folder, model_type, width=32, dropout=0.0, spread=0.2):
+def save_backbone(folder, model_type, width=32, dropout=0.0, spread=0.2, positions=66):
     """A wide `spread` of weights makes the outputs depend visibly on the input."""
     tokenizer = _tokenizer(model_type)
     config = AutoConfig.for_model(
@@ -76,7 +99,7 @@ def save_backbone(folder, model_type, width=32, dropout=0.0, spread=0.2):
         num_hidden_layers=2,
         num_attention_heads=2,
         intermediate_size=2 * width,
-        max_position_embeddings=66,
+        max_position_embeddings=positions,
         initializer_range=spread,
         pad_token_id=tokenizer.pad_token_id,
         bos_token_id=0,
@@ -89,3 +112,11 @@ def save_backbone(folder, model_type, width=32, dropout=0.0, spread=0.2):
     AutoModel.from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
+
+
+def stirred(model, *parts):
+    """Large weights in the parts that start near zero make the outputs depend visibly on them."""
+    for name, weight in model.named_parameters():
+        if any(part in name for part in parts):
+            torch.nn.init.normal_(weight, std=0.3)
+    return model

@@ -1,1 +1,1 @@
-"""Training and scoring. Only `scores` and `calibration` work without the `train` extra."""
+"""Training and scoring. The modules that `compm evaluate` needs for emotions work without the `train` extra."""

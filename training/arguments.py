@@ -1,10 +1,9 @@
-"""Training's flags, and recipes that supply their defaults."""
+"""Parses training's flags, and recipes that supply their defaults."""
 
 import argparse
 import difflib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
@@ -12,12 +11,13 @@ import torch
 import yaml
 from transformers import HfArgumentParser, TrainingArguments
 
-from ..data.options import ReadOptions
 from ..data.text import read_text
 from ..errors import InputError
 from ..hub.upload import Upload
+from .families import find_family
+from .family import Family
+from .flags import DataArguments, ModelArguments, TuningArguments
 
-FULL_LEARNING_RATE = 3e-5
 LORA_LEARNING_RATE = 4e-4
 
 # Where `TrainingArguments`' own defaults do not suit a batch of conversations.
@@ -37,51 +37,13 @@ _DEFAULTS = {
 }
 
 
-def _flag(help: str, default: Any = None) -> Any:
-    return field(default=default, metadata={"help": help})
-
-
-@dataclass
-class ModelArguments:
-    model: str = _flag("A family (compm), a checkpoint's folder or Hub id, or 'default'.", "compm")
-    task: str = _flag("What to learn: emotion.", "emotion")
-    backbone: str | None = _flag("The pretrained encoder, by Hub id or path. By default FacebookAI/roberta-base.")
-    context_mode: str | None = _flag("one_pass (the default), per_turn or target_only.")
-    max_context_length: int | None = _flag("Tokens in a context window. By default 512.")
-    memory: str | None = _flag("The memory encoder: frozen (the default), trained, scratch or none.")
-    memory_backbone: str | None = _flag("The memory encoder, if it differs from the backbone.")
-    memory_size: int | None = _flag("The width of the memory's GRU. By default its encoder's.")
-    memory_dropout: float | None = _flag("Dropout between the GRU's layers. By default 0.3.")
-    attention_dropout: float | None = _flag("Replaces the backbones' own. 0 is faster on a CPU.")
-
-
-@dataclass
-class TuningArguments:
-    lora_rank: int = _flag("The rank of LoRA on the encoders' linear layers; 0 trains all their weights.", 0)
-    lora_alpha: int | None = _flag("LoRA's scale. By default twice the rank.")
-    lora_dropout: float = _flag("Dropout on LoRA's input.", 0.0)
-    head_learning_rate: float | None = _flag("For the classifier. By default 5e-4, or --learning_rate if higher.")
-    memory_learning_rate: float = _flag("For the memory's GRU and its projection.", 1e-4)
-    cpu_threads: int | None = _flag("Threads of a single-process CPU run. By default one per core.")
-
-
-@dataclass
-class DataArguments(ReadOptions):
-    train_file: str | None = _flag("The labelled conversations to learn from.")
-    validation_file: str | None = _flag("Chooses the checkpoint. By default split off the training conversations.")
-    test_file: str | None = _flag("Scored once, at the end.")
-    dataset_name: str | None = _flag("A dataset for datasets.load_dataset, in place of the files.")
-    dataset_config_name: str | None = _flag("That dataset's configuration.")
-    validation_fraction: float = _flag("The share of conversations to split off if there is no validation data.", 0.1)
-    metric: str | None = _flag("weighted_f1, micro_f1_without_neutral, macro_f1 or accuracy. By default the corpus's.")
-
-
 class Arguments(NamedTuple):
     model: ModelArguments
     tuning: TuningArguments
     data: DataArguments
     training: TrainingArguments
     upload: Upload | None
+    family: Family
 
 
 class _Parser(HfArgumentParser):
@@ -113,8 +75,6 @@ def parse_arguments(argv: Sequence[str]) -> Arguments:
         repository = values["hub_model_id"] or Path(values["output_dir"]).resolve().name
         private = values["hub_private_repo"] is not False
         upload = Upload(repository, private, values["hub_token"], values["hub_revision"])
-    if values["learning_rate"] is None:
-        values["learning_rate"] = LORA_LEARNING_RATE if values["lora_rank"] else FULL_LEARNING_RATE
     # Only a checkpoint that has been scored can be the best one.
     if values["save_strategy"] == "steps" and values["eval_strategy"] == "epoch":
         values |= {"eval_strategy": "steps", "eval_steps": values["save_steps"]}
@@ -129,7 +89,10 @@ def parse_arguments(argv: Sequence[str]) -> Arguments:
         model, tuning, data, training = parser.parse_dict(values)
     except ValueError as error:
         raise InputError(" ".join(str(error).split())) from None
-    return Arguments(model, tuning, data, training, upload)
+    family = find_family(model)
+    if training.learning_rate is None:
+        training.learning_rate = LORA_LEARNING_RATE if tuning.lora_rank else family.learning_rate(model)
+    return Arguments(model, tuning, data, training, upload, family)
 
 
 def _recipe_flags(path: Path, parser: argparse.ArgumentParser) -> list[str]:

@@ -1,73 +1,64 @@
 """The model families that can be trained, and the model that a run starts from."""
 
-from dataclasses import asdict
-from typing import Any, Protocol
+from typing import Any
 
 import torch
-from datasets import Dataset
 from peft import LoraConfig, get_peft_model
-from transformers import PreTrainedModel
 from transformers.pytorch_utils import Conv1D
 
+from ..configuration_base import EMOTION, RESPONSE, label_fields
 from ..conversation import as_label
 from ..errors import InputError
-from ..pretrained.loading import explain_failure, load_emotion_model
-from .arguments import ModelArguments, TuningArguments
+from ..pretrained.loading import explain_failure, load_model, model_kind
+from .family import Family
 from .family_compm import CoMPMFamily
+from .family_gsn import GSNEmotionFamily, GSNResponseFamily
+from .family_transfertransfo import TransferTransfoFamily
+from .flags import ModelArguments, TuningArguments
+from .splits import Splits
+
+# Per `model_type` and task. A family's first task is its default.
+FAMILIES: dict[str, dict[str, Family]] = {
+    "compm": {EMOTION: CoMPMFamily()},
+    "gsn": {EMOTION: GSNEmotionFamily(), RESPONSE: GSNResponseFamily()},
+    "transfertransfo": {RESPONSE: TransferTransfoFamily()},
+}
 
 
-class Family(Protocol):
-    """All that the trainer knows about one `model_type`."""
-
-    @property
-    def head(self) -> str:
-        """The name of the linear layer with a row per label."""
-        ...
-
-    @property
-    def recurrent_parts(self) -> tuple[str, ...]:
-        """The names of the modules that learn at `--memory_learning_rate`."""
-        ...
-
-    def build(self, arguments: ModelArguments, labels: list[str]) -> tuple[Any, Any]:
-        """A new classifier and its processor."""
-        ...
-
-    def lora_parts(self, model: Any, arguments: ModelArguments) -> tuple[list[PreTrainedModel], list[str]]:
-        """The encoders that get LoRA, and the names of the modules that train whole beside it."""
-        ...
-
-    def precompute(self, model: Any, processor: Any, rows: Dataset) -> Dataset:
-        """The rows with whatever no training step changes already computed."""
-        ...
-
-
-FAMILIES: dict[str, Family] = {"compm": CoMPMFamily()}
-
-
-def starting_model(arguments: ModelArguments, labels: list[str]) -> tuple[Family, Any, Any]:
-    """A new model of a family, or a trained one with a head for `labels`, and its processor."""
-    if arguments.task != "emotion":
-        raise InputError(f"--task is '{arguments.task}'; the only task is emotion")
-    if (family := FAMILIES.get(arguments.model.lower())) is not None:
-        with explain_failure("cannot load the backbone from a folder or from huggingface.co"):
-            return family, *family.build(arguments, labels)
-    shaping = [name for name, value in asdict(arguments).items() if value is not None and name not in ("model", "task")]
-    if shaping:
+def find_family(arguments: ModelArguments) -> Family:
+    """The family that `--model` and `--task` name. It fills in the task."""
+    if arguments.task not in (None, EMOTION, RESPONSE):
+        raise InputError(f"--task is '{arguments.task}'; use {EMOTION} or {RESPONSE}")
+    if (tasks := FAMILIES.get(arguments.model.lower())) is not None:
+        arguments.task = arguments.task or next(iter(tasks))
+        if arguments.task not in tasks:
+            able = " or ".join(name for name, tasks in FAMILIES.items() if arguments.task in tasks)
+            raise InputError(f"--model {arguments.model} cannot learn --task {arguments.task}; use --model {able}")
+        return tasks[arguments.task]
+    if shaping := list(arguments.shaping()):
         raise InputError(f"--{shaping[0]} shapes a new model, but --model names a trained one; leave one of them out")
-    model, processor = load_emotion_model(arguments.model)
+    config, arguments.task = model_kind(arguments.model, arguments.task)
+    return FAMILIES[config.model_type][arguments.task]
+
+
+def starting_model(family: Family, arguments: ModelArguments, splits: Splits) -> tuple[Any, Any]:
+    """A new model, or a trained one with a head for the data's labels, and its processor."""
+    if arguments.model.lower() in FAMILIES:
+        with explain_failure("cannot load the backbone from a folder or from huggingface.co"):
+            return family.build(arguments, splits)
+    model, processor = load_model(arguments.model, arguments.task)
     model.float().requires_grad_(True).eval()
-    model.config.calibration_temperature = 1.0
-    family = FAMILIES[model.config.model_type]
-    _fit_head(model, family.head, labels)
-    return family, model, processor
+    if arguments.task == EMOTION:
+        model.config.calibration_temperature = 1.0
+        _fit_classifier(model, splits.labels)
+    return model, processor
 
 
 def with_lora(model: Any, family: Family, arguments: ModelArguments, tuning: TuningArguments) -> Any:
     encoders, whole = family.lora_parts(model, arguments)
     prefixes = [name for name, module in model.named_modules() if any(module is encoder for encoder in encoders)]
     layers = {
-        name.rpartition(".")[2]
+        name.rpartition(".")[2]: module
         for encoder in encoders
         for name, module in encoder.named_modules()
         if isinstance(module, torch.nn.Linear | Conv1D)
@@ -78,21 +69,21 @@ def with_lora(model: Any, family: Family, arguments: ModelArguments, tuning: Tun
         lora_dropout=tuning.lora_dropout,
         target_modules=rf"({'|'.join(prefixes)})\.(.+\.)?({'|'.join(sorted(layers))})",
         modules_to_save=whole,
+        fan_in_fan_out=all(isinstance(module, Conv1D) for module in layers.values()),
     )
     return get_peft_model(model, config)
 
 
 @torch.no_grad()
-def _fit_head(model: Any, head: str, labels: list[str]) -> None:
+def _fit_classifier(model: Any, labels: list[str]) -> None:
     """Gives the model a row for each of `labels`, keeping the rows of those that it already knows."""
     known = {as_label(name): index for index, name in model.config.id2label.items()}
-    old = model.get_submodule(head)
+    old = model.classifier
     new = torch.nn.Linear(old.in_features, len(labels))
     new.weight.normal_(std=0.02)
     new.bias.zero_()
     for row, label in enumerate(labels):
         if label in known:
             new.weight[row], new.bias[row] = old.weight[known[label]], old.bias[known[label]]
-    model.set_submodule(head, new)
-    model.config.id2label = dict(enumerate(labels))
-    model.config.label2id = {label: index for index, label in enumerate(labels)}
+    model.classifier = new
+    model.config.update(label_fields(labels))

@@ -1,31 +1,40 @@
 """How the trainer builds and feeds CoMPM."""
 
-from dataclasses import asdict
 from typing import Any
 
 import torch
 from datasets import Dataset, Features, List, Value
 from transformers import PreTrainedModel
 
+from ..configuration_compm import CoMPMConfig
 from ..modeling_compm import CoMPMForTurnClassification
-from ..processing_compm import CoMPMProcessor, padded_with_mask
-from .arguments import ModelArguments
+from ..processing_compm import CoMPMProcessor
+from ..token_rows import padded_with_mask
+from .family import Family
+from .flags import ModelArguments
+from .splits import Splits
 
 DEFAULT_BACKBONE = "FacebookAI/roberta-base"
 
+_FLAGS = (
+    *("backbone", "context_mode", "max_context_length", "attention_dropout"),
+    *("memory", "memory_backbone", "memory_size", "memory_dropout"),
+)
 
-class CoMPMFamily:
-    head = "classifier"
-    recurrent_parts = ("speaker_memory",)
 
-    def build(self, arguments: ModelArguments, labels: list[str]) -> tuple[Any, Any]:
-        settings = {name: value for name, value in asdict(arguments).items() if value is not None}
-        del settings["model"], settings["task"]
-        model = CoMPMForTurnClassification.from_backbones(**{"backbone": DEFAULT_BACKBONE, **settings}, labels=labels)
+class CoMPMFamily(Family):
+    config = CoMPMConfig
+
+    def build(self, arguments: ModelArguments, splits: Splits) -> tuple[Any, Any]:
+        settings = {"backbone": DEFAULT_BACKBONE, **arguments.shaping_among(_FLAGS)}
+        model = CoMPMForTurnClassification.from_backbones(**settings, labels=splits.labels)
         return model, CoMPMProcessor.from_backbones(model.config)
 
+    def recurrent_parts(self, model: Any) -> tuple[str, ...]:
+        return ("speaker_memory",)
+
     def lora_parts(self, model: Any, arguments: ModelArguments) -> tuple[list[PreTrainedModel], list[str]]:
-        encoders, whole = [model.compm.context_encoder], [self.head]
+        encoders, whole = [model.compm.context_encoder], ["classifier"]
         if model.compm.memory_encoder is not None:
             whole.append("speaker_memory")
             if arguments.memory == "scratch":

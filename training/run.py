@@ -8,21 +8,25 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from datasets import Dataset, disable_progress_bars
+from datasets import disable_progress_bars
+from peft.tuners.lora import LoraLayer
 from transformers import TrainingArguments, set_seed
 
+from ..configuration_base import EMOTION
 from ..errors import InputError
 from .arguments import Arguments, parse_arguments
-from .assessment import assess
-from .families import Family, starting_model, with_lora
-from .run_folder import RUN_FILE, checkpoint_to_resume, describe_run, is_whole, write_json
-from .scores import choose_metric
-from .splits import Splits, read_splits
-from .trainer import ConversationTrainer, turn_metrics
+from .families import starting_model, with_lora
+from .run_folder import RUN_FILE, SCORES_FILE, checkpoint_to_resume, describe_run, is_whole, write_json
+from .splits import read_splits
+from .task_emotion import EmotionTask
+from .task_response import ResponseTask
+from .trainer import ConversationTrainer
 
 logger = logging.getLogger(__name__)
 
 HEAD_LEARNING_RATE = 5e-4
+
+Task = EmotionTask | ResponseTask
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -43,76 +47,74 @@ def train(arguments: Arguments) -> None:
     if arguments.upload is not None and settings.should_save:
         arguments.upload.check()
     _prepare_devices(settings, arguments.tuning.cpu_threads)
-    with settings.main_process_first(desc="reading the data"):  # the others find a dataset in its cache
-        splits = read_splits(arguments.data, settings.seed)
-    for split, size in splits.describe().items():
-        logger.info("%s: %d conversations, %d turns", split, size["conversations"], size["turns"])
-    logger.info("labels: %s", ", ".join(splits.labels))
-    metric = choose_metric(splits.labels, arguments.data.metric)
-    run = describe_run(arguments, splits, metric)
+    task = read_task(arguments)
+    run = describe_run(arguments, task.splits, task.selected_by)
     checkpoint = checkpoint_to_resume(folder, run)
     if settings.resume_from_checkpoint and settings.resume_from_checkpoint.lower() not in ("true", "last"):
         checkpoint = Path(settings.resume_from_checkpoint)
         if not is_whole(checkpoint):
             raise InputError(f"--resume_from_checkpoint {checkpoint} is not a whole checkpoint")
 
-    weights = _trained_weights(arguments, splits, metric, run, checkpoint)
+    weights = _trained_weights(task, run, checkpoint)
     if settings.should_save:
         # A new model takes the weights, because the trained one may be sharded over the processes.
-        _, model, processor = _starting_point(arguments, splits.labels)
-        model.load_state_dict(weights)
+        model, processor = _starting_point(task)
+        trained = {name: weights[name] for name, weight in model.named_parameters() if weight.requires_grad}
+        model.load_state_dict(trained, strict=False)
         (model.merge_and_unload() if arguments.tuning.lora_rank else model).save_pretrained(folder)
         processor.save_pretrained(folder)
-        del model, weights
-        assess(folder, splits, metric, run, settings.device)
+        del model, weights, trained
+        write_json(folder / SCORES_FILE, task.assess(folder, run))  # last, because it marks the run as finished
         logger.info("The model and its scores are in %s", folder)
         if arguments.upload is not None:
             logger.info("Uploaded to %s", arguments.upload.send(folder))
 
 
-def build_trainer(arguments: Arguments, splits: Splits, metric: str) -> ConversationTrainer:
-    settings, tuning = arguments.training, arguments.tuning
+def read_task(arguments: Arguments) -> Task:
+    emotions, linked = arguments.model.task == EMOTION, arguments.family.config.reads_reply_links
+    with arguments.training.main_process_first(desc="reading the data"):  # the others find a dataset in its cache
+        splits = read_splits(arguments.data, arguments.training.seed, labelled=emotions, linked=linked)
+    for split, size in splits.describe().items():
+        logger.info("%s: %d conversations, %d turns", split, size["conversations"], size["turns"])
+    return EmotionTask(arguments, splits) if emotions else ResponseTask(arguments, splits)
+
+
+def build_trainer(task: Task) -> ConversationTrainer:
+    settings, tuning, family = task.arguments.training, task.arguments.tuning, task.arguments.family
     with settings.main_process_first(desc="loading the model"):
-        family, model, processor = _starting_point(arguments, splits.labels)
+        model, processor = _starting_point(task)
     model.to(settings.device)
-    rows = [
-        Dataset.from_list([processor.encode(conversation, model.config.label2id) for conversation in conversations])
-        for conversations in (splits.train, splits.validation)
-    ]
-    with torch.autocast(settings.device.type, torch.bfloat16, enabled=settings.bf16):
-        train_rows, validation_rows = (family.precompute(model, processor, split) for split in rows)
+    if settings.bf16 and settings.world_size == 1:
+        _halve_frozen_layers(model)
     logger.info("Training %s parameters", f"{sum(p.numel() for p in model.parameters() if p.requires_grad):,}")
     head_rate = tuning.head_learning_rate
-    return ConversationTrainer(
-        model=model,
-        args=settings,
-        data_collator=processor.collate,
-        train_dataset=train_rows,
-        eval_dataset=validation_rows,
-        processing_class=processor,
-        compute_metrics=turn_metrics(splits.labels, metric),
-        learning_rates={
-            family.head: max(HEAD_LEARNING_RATE, settings.learning_rate) if head_rate is None else head_rate,
-            **dict.fromkeys(family.recurrent_parts, tuning.memory_learning_rate),
-        },
-    )
+    head_rate = max(HEAD_LEARNING_RATE, settings.learning_rate) if head_rate is None else head_rate
+    rates = dict.fromkeys(family.head_parts(model), head_rate)
+    rates |= dict.fromkeys(family.recurrent_parts(model), tuning.memory_learning_rate)
+    return task.trainer(model, processor, args=settings, processing_class=processor, learning_rates=rates)
 
 
-def _starting_point(arguments: Arguments, labels: list[str]) -> tuple[Family, Any, Any]:
+def _starting_point(task: Task) -> tuple[Any, Any]:
+    arguments = task.arguments
     set_seed(arguments.training.seed)
-    family, model, processor = starting_model(arguments.model, labels)
+    model, processor = starting_model(arguments.family, arguments.model, task.splits)
     if arguments.tuning.lora_rank:
-        model = with_lora(model, family, arguments.model, arguments.tuning)
-    return family, model, processor
+        model = with_lora(model, arguments.family, arguments.model, arguments.tuning)
+    return model, processor
 
 
-def _trained_weights(
-    arguments: Arguments, splits: Splits, metric: str, run: dict[str, Any], checkpoint: Path | None
-) -> Any:
+def _halve_frozen_layers(model: torch.nn.Module) -> None:
+    """Autocast would cast the weights under LoRA afresh at every call. Their float32 values are what is saved."""
+    for module in model.modules():
+        if isinstance(module, LoraLayer):
+            module.get_base_layer().to(torch.bfloat16)
+
+
+def _trained_weights(task: Task, run: dict[str, Any], checkpoint: Path | None) -> Any:
     """The best checkpoint's weights, whole on the main process."""
-    trainer = build_trainer(arguments, splits, metric)
-    if arguments.training.should_save:
-        write_json(Path(str(arguments.training.output_dir)) / RUN_FILE, run)
+    trainer, settings = build_trainer(task), task.arguments.training
+    if settings.should_save:
+        write_json(Path(str(settings.output_dir)) / RUN_FILE, run)
     if checkpoint is not None:
         logger.info("Resuming from %s", checkpoint)
     trainer.train(resume_from_checkpoint=None if checkpoint is None else str(checkpoint))

@@ -9,8 +9,8 @@ from typing import Any
 
 from ..data.atomic import replacing
 from ..errors import InputError
-from .arguments import Arguments, ModelArguments, TuningArguments
-from .scores import selection_metric
+from .arguments import Arguments
+from .flags import ModelArguments, TuningArguments
 from .splits import Splits
 
 RUN_FILE = "run.json"
@@ -35,7 +35,7 @@ _RECIPE_FIELDS = (
 )
 
 
-def describe_run(arguments: Arguments, splits: Splits, metric: str) -> dict[str, Any]:
+def describe_run(arguments: Arguments, splits: Splits, selected_by: str) -> dict[str, Any]:
     """The settings and the splits' sizes, and a digest in place of the conversations."""
     parts: tuple[ModelArguments, TuningArguments] = (arguments.model, arguments.tuning)
     settings = {name: value for part in parts for name, value in asdict(part).items() if name != "cpu_threads"}
@@ -44,11 +44,14 @@ def describe_run(arguments: Arguments, splits: Splits, metric: str) -> dict[str,
     for conversations in (splits.train, splits.validation):
         for conversation in conversations:
             digest.update(ascii([(turn.speaker, turn.text, turn.label) for turn in conversation.turns]).encode())
+            if arguments.family.config.reads_reply_links:
+                links = [(turn.reply_to, turn.distractors, turn.context_only) for turn in conversation.turns]
+                digest.update(ascii((conversation.persona, links)).encode())
         digest.update(b"\n")
     settings |= {"metric": arguments.data.metric, "label_column": arguments.data.label_column}
     if arguments.training.load_best_model_at_end:
         named = arguments.training.metric_for_best_model
-        settings["selected_by"] = selection_metric(metric) if named == "corpus_metric" else named
+        settings["selected_by"] = selected_by if named == "corpus_metric" else named
     return json.loads(json.dumps({**settings, "data": digest.hexdigest(), "splits": splits.describe()}))
 
 

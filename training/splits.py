@@ -7,15 +7,15 @@ from typing import Any
 
 from ..chat_table import ChatTable
 from ..conversation import Conversation
+from ..data.options import SPLIT_NAMES
 from ..data.reading import NoLabelsError, load_splits, read_chats, read_dataset
 from ..errors import InputError
+from ..exchanges import exchanges_in
 from ..hub.card import public_name
-from .arguments import DataArguments
+from .flags import DataArguments
 from .scores import check_labels, labels_in
 
 MAX_LABELS = 1000
-
-_SPLIT_NAMES = {"train": ("train",), "validation": ("validation", "valid", "val", "dev"), "test": ("test",)}
 
 
 @dataclass
@@ -35,32 +35,38 @@ class Splits:
         }
 
 
-def read_splits(data: DataArguments, seed: int) -> Splits:
-    """The labels are the training data's. A file takes the place of the dataset's split of the same name."""
+def read_splits(data: DataArguments, seed: int, *, labelled: bool = True, linked: bool = False) -> Splits:
+    """A file takes the place of the dataset's split of the same name.
+
+    If `labelled`, the labels are the training data's; otherwise the conversations are those with a reply to learn.
+    """
+    useful = _labelled if labelled else _with_replies
     if data.train_file is None and data.dataset_name is None:
         raise InputError("name the training data with --train_file or --dataset_name")
     dataset = load_splits(data.dataset_name, data.dataset_config_name) if data.dataset_name else {}
     read: dict[str, list[Conversation]] = {}
     sources: dict[str, str] = {}
-    for split, names in _SPLIT_NAMES.items():
+    for split, names in SPLIT_NAMES.items():
         name = next((name for name in names if name in dataset), None)
         read[split] = []
         if (file := getattr(data, f"{split}_file")) is not None:
-            read[split] = _labelled(read_chats(file, data, labelled=True))
-            sources[split] = Path(file).name
+            read[split] = useful(read_chats(file, data, labelled=labelled, linked=linked, split=split))
+            sources[split] = Path(file).resolve().name if Path(file).is_dir() else Path(file).name
         elif name is not None:
             try:
-                read[split] = _labelled(read_dataset(dataset[name], data, labelled=True))
+                read[split] = useful(read_dataset(dataset[name], data, labelled=labelled, linked=linked))
             except NoLabelsError:
                 if split == "test":  # many datasets keep these labels secret
                     continue
                 raise
             parts = (public_name(str(data.dataset_name)), data.dataset_config_name, name)
             sources[split] = ", ".join(filter(None, parts))
+        if split in sources and not read[split]:
+            raise InputError(f"the {split} data has no reply to learn: each conversation needs two turns or more")
     if not read["train"]:
         raise InputError(f"the dataset has no 'train' split (splits found: {', '.join(dataset)})")
     labels = labels_in(read["train"])
-    if not 2 <= len(labels) <= MAX_LABELS:
+    if labelled and not 2 <= len(labels) <= MAX_LABELS:
         raise InputError(
             f"training needs 2 to {MAX_LABELS:,} labels and the data has {len(labels):,}; check --label_column"
         )
@@ -76,6 +82,10 @@ def _labelled(chats: ChatTable) -> list[Conversation]:
     """A conversation without any label teaches nothing."""
     spoken = (conversation.without_blank_turns() for conversation in chats.conversations)
     return [conversation for conversation in spoken if any(turn.label for turn in conversation.turns)]
+
+
+def _with_replies(chats: ChatTable) -> list[Conversation]:
+    return [conversation for conversation in chats.conversations if exchanges_in(conversation)]
 
 
 def _split_off(

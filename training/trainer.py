@@ -1,14 +1,10 @@
 """`Trainer` for batches of conversations."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import torch
-from transformers import EvalPrediction, Trainer
-
-from ..processing_compm import IGNORED_LABEL
-from .metrics import EmotionF1
-from .scores import selection_metric
+from transformers import Trainer
 
 
 class ConversationTrainer(Trainer):
@@ -35,17 +31,3 @@ class ConversationTrainer(Trainer):
             )
         assert self.optimizer is not None
         return self.optimizer
-
-
-def turn_metrics(labels: list[str], metric: str) -> Callable[[EvalPrediction], dict[str, float]]:
-    """Trainer's `compute_metrics`. Its `corpus_metric` is what chooses the best checkpoint."""
-    scorer = EmotionF1(labels)
-
-    def compute(prediction: Any) -> dict[str, float]:
-        labelled = prediction.label_ids != IGNORED_LABEL
-        scores: Any = scorer.compute(
-            predictions=prediction.predictions.argmax(-1)[labelled], references=prediction.label_ids[labelled]
-        )
-        return {**scores, "corpus_metric": scores[selection_metric(metric)]}
-
-    return compute

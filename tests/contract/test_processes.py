@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import socket
 import subprocess
 import time
@@ -9,10 +10,17 @@ from contextlib import suppress
 
 import psutil
 import pytest
-from processes import ACCELERATE, ROOT, environment, run
+from families import TRAINED_MODELS
+from processes import ACCELERATE, ROOT, TRAIN_EACH, as_json, environment, run
 from safetensors.torch import load_file
 from tiny import chat, write_chats
 from torch.testing import assert_close
+
+# Plain SGD without clipping, because Adam and clipping would hide a wrongly scaled loss.
+EXACT = ["--optim", "sgd", "--max_grad_norm", 0, "--learning_rate", 0.05, "--memory_learning_rate", 0.05]
+EXACT += ["--num_train_epochs", 2, "--logging_steps", 1]
+NOISY = ["--learning_rate", 1e-3, "--max_steps", 20, "--per_device_train_batch_size", 1, "--save_strategy", "steps"]
+NOISY += ["--save_steps", 5, "--save_total_limit", 9, "--load_best_model_at_end", False]
 
 
 def two_processes(script=ROOT / "train.py"):
@@ -23,26 +31,64 @@ def two_processes(script=ROOT / "train.py"):
     return [ACCELERATE, "launch", *config, "--main_process_ip", "127.0.0.1", "--main_process_port", port, script]
 
 
-@pytest.fixture(autouse=True)
-def loopback(monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", next(name for name in psutil.net_if_addrs() if name.startswith("lo")))
+@pytest.fixture(scope="module", autouse=True)
+def loopback():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GLOO_SOCKET_IFNAME", next(name for name in psutil.net_if_addrs() if name.startswith("lo")))
+        yield
 
 
-@pytest.fixture
-def flags(tmp_path):
-    """Conversations of very different lengths; those of one turn have no speaker memory."""
-    train = [chat(turns, seed=seed) for seed, turns in enumerate([1, 1, 1, 2, 5, 9, 14, 30] * 2)]
+@pytest.fixture(scope="module")
+def data_flags(tmp_path_factory):
+    """Conversations of very different lengths; those of one turn have no speaker memory, no edge and no reply."""
+    folder = tmp_path_factory.mktemp("data")
+    # 16 rows for either task, so that no step is filled with repeats.
+    train = [chat(turns, seed=seed) for seed, turns in enumerate([1, 1, 1, 2, 5, 9, 9, 30] * 2)]
     train = [[{**t, "label": None} if i % 3 == 1 else t for i, t in enumerate(turns)] for turns in train]
-    validation = [chat(turns, seed=turns) for turns in (3, 1, 20, 7, 2, 11, 4)]
+    validation = [chat(turns, seed=turns) for turns in (3, 1, 26, 7, 2, 11, 4, 1, 1)]
     return [
-        *("--train_file", write_chats(tmp_path / "train.jsonl", train), "--use_cpu", "--disable_tqdm", True),
-        *(
-            "--validation_file",
-            write_chats(tmp_path / "validation.jsonl", validation),
-            "--per_device_eval_batch_size",
-            2,
-        ),
+        *("--train_file", write_chats(folder / "train.jsonl", train), "--use_cpu", "--disable_tqdm", True),
+        *("--validation_file", write_chats(folder / "validation.jsonl", validation)),
+        *("--per_device_eval_batch_size", 2, "--sample", 2),
     ]
+
+
+@pytest.fixture(scope="module")
+def runs(data_flags, flags_of, tmp_path_factory):
+    """Each family's flags for the two experiments, and the folder that holds the runs of two processes."""
+    folder, exact, noisy = tmp_path_factory.mktemp("runs"), {}, {}
+    for family in TRAINED_MODELS:
+        exact[family] = [*data_flags, *flags_of(family), *EXACT]
+        noisy[family] = [*data_flags, *flags_of(family, dropout=0.1), *NOISY]
+    split = ("--per_device_train_batch_size", 1, "--gradient_accumulation_steps", 2)
+    commands = [[*flags, *split, "--output_dir", folder / f"{family}-two"] for family, flags in exact.items()]
+    commands += [[*flags, "--output_dir", folder / f"{family}-whole"] for family, flags in noisy.items()]
+    assert run(*two_processes(TRAIN_EACH), as_json(commands)).stderr.count("world size 2") == len(commands)
+    return exact, noisy, folder
+
+
+@pytest.fixture(scope="module")
+def resumed(runs):
+    """The first family's run is really killed. The others' folders hold what a kill in the second epoch leaves."""
+    _, noisy, folder = runs
+    commands = [[*flags, "--output_dir", folder / f"{family}-broken"] for family, flags in noisy.items()]
+    killed, *others = TRAINED_MODELS
+    arguments = list(map(str, [*two_processes(), *commands[0]]))
+    launcher = psutil.Popen(arguments, env=environment(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    deadline = time.monotonic() + 300
+    while not (folder / f"{killed}-broken/checkpoint-10").exists() and launcher.poll() is None:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    for process in (*launcher.children(recursive=True), launcher):
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    launcher.wait()
+    assert not (folder / f"{killed}-broken/model.safetensors").exists()
+    for family in others:
+        shutil.copytree(folder / f"{family}-whole/checkpoint-10", folder / f"{family}-broken/checkpoint-10")
+        shutil.copy(folder / f"{family}-whole/run.json", folder / f"{family}-broken")
+    assert run(*two_processes(TRAIN_EACH), as_json(commands)).stderr.count("Resuming from") == len(commands)
+    return folder
 
 
 def history(folder, name):
@@ -51,61 +97,35 @@ def history(folder, name):
     ]
 
 
-def test_two_processes_learn_and_score_as_one_does(command, flags, family_flags, backbone, tmp_path):
-    # Plain SGD without clipping, because Adam and clipping would hide a wrongly scaled loss.
-    flags += [*family_flags, "--backbone", backbone(), "--optim", "sgd", "--max_grad_norm", 0, "--learning_rate", 0.05]
-    flags += ["--memory_learning_rate", 0.05, "--num_train_epochs", 2, "--logging_steps", 1]
-    one, two = tmp_path / "one", tmp_path / "two"
-    command("train", *flags, "--per_device_train_batch_size", 4, "--output_dir", one)
-    split = ("--per_device_train_batch_size", 1, "--gradient_accumulation_steps", 2)
-    assert "world size 2" in run(*two_processes(), *flags, *split, "--output_dir", two).stderr
+@pytest.mark.parametrize("family", TRAINED_MODELS)
+def test_two_processes_learn_and_score_as_one_does(command, runs, family):
+    exact, _, folder = runs
+    one, two = folder / f"{family}-one", folder / f"{family}-two"
+    command("train", *exact[family], "--per_device_train_batch_size", 4, "--output_dir", one)
 
     assert json.loads((two / "run.json").read_text())["world_size"] == 2
     assert_close(load_file(two / "model.safetensors"), load_file(one / "model.safetensors"), atol=1e-5, rtol=0)
     assert history(two, "loss") == pytest.approx(history(one, "loss"), abs=1e-4)
     assert len(set(history(one, "loss"))) == 8
-    for score in ("eval_weighted_f1", "eval_accuracy"):
-        assert history(two, score) == history(one, score)
+    assert len(history(one, "eval_corpus_metric")) == 2
+    for score in ("eval_corpus_metric", "eval_accuracy", "eval_hits_at_1"):
+        assert history(two, score) == pytest.approx(history(one, score), rel=1e-5)
 
 
-def test_a_killed_run_resumes_and_ends_as_an_unbroken_one(flags, family_flags, backbone, tmp_path):
-    flags += [*family_flags, "--backbone", backbone(dropout=0.1), "--learning_rate", 1e-3, "--max_steps", 30]
-    flags += [
-        "--per_device_train_batch_size",
-        1,
-        "--save_strategy",
-        "steps",
-        "--save_steps",
-        5,
-        "--save_total_limit",
-        9,
-    ]
-    flags += ["--load_best_model_at_end", False]
-    whole, broken = tmp_path / "whole", tmp_path / "broken"
-    run(*two_processes(), *flags, "--output_dir", whole)
-
-    arguments = list(map(str, [*two_processes(), *flags, "--output_dir", broken]))
-    launcher = psutil.Popen(arguments, env=environment(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    deadline = time.monotonic() + 300
-    while not (broken / "checkpoint-15").exists() and launcher.poll() is None and time.monotonic() < deadline:
-        time.sleep(0.01)
-    for process in (*launcher.children(recursive=True), launcher):
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
-    launcher.wait()
-    assert not (broken / "model.safetensors").exists()
-
-    assert "Resuming from" in run(*two_processes(), *flags, "--output_dir", broken).stderr
-    assert_close(load_file(broken / "model.safetensors"), load_file(whole / "model.safetensors"), atol=1e-6, rtol=0)
+@pytest.mark.parametrize("family", TRAINED_MODELS)
+def test_a_killed_run_resumes_and_ends_as_an_unbroken_one(resumed, family):
+    broken, whole = (load_file(resumed / f"{family}-{name}/model.safetensors") for name in ("broken", "whole"))
+    assert_close(broken, whole, atol=1e-6, rtol=0)
 
 
-def test_batches_without_memory_or_labels_hang_neither_ddp_nor_fsdp(all_saved):
-    printed = run(*two_processes(ROOT / "tests/contract/uneven_step.py"), *all_saved).stdout
-    assert printed.count("gradients agree") == 2 * len(all_saved)
+def test_batches_without_memory_or_labels_hang_neither_ddp_nor_fsdp(all_saved, all_saved_responders):
+    folders = [*all_saved, *all_saved_responders]
+    printed = run(*two_processes(ROOT / "tests/contract/uneven_step.py"), *folders).stdout
+    assert printed.count("gradients agree") == 2 * len(folders)
 
 
-def test_one_process_under_accelerate_uses_every_core(flags, backbone, tmp_path):
-    flags += ["--backbone", backbone(), "--max_steps", 1, "--output_dir", tmp_path / "run"]
+def test_one_process_under_accelerate_uses_every_core(data_flags, backbone, tmp_path):
+    flags = [*data_flags, "--backbone", backbone(), "--max_steps", 1, "--output_dir", tmp_path / "run"]
     done = run(ACCELERATE, "launch", "--num_processes", 1, ROOT / "train.py", *flags, OMP_NUM_THREADS=1)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     assert f"with {cores} threads" in done.stderr

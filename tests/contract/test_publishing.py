@@ -6,31 +6,38 @@ import sys
 import pytest
 import torch
 import yaml
+from families import TRAINED_MODELS
 from huggingface_hub import ModelCard
-from processes import COMPM, ROOT, WITHOUT_COMPM, python, run
+from processes import COMPM, TRAIN_EACH, WITHOUT_COMPM, as_json, python, run
 from stand_in_hub import TOKEN, running_hub
 from tiny import chat, easy_chats, probabilities, write_chats
 from torch.testing import assert_close
 
-from compm import emotion_pipeline
+from compm.hub.response_card import WIDGET_EXAMPLES
 from compm.hub.upload import stage
+from compm.pretrained.loading import open_pipeline
 
 SECRET = "Zanzibar4417"
 CHAT = chat(9)
 
 STRANGER = """
-import json
+import contextlib, io, json
 from transformers import AutoModel, AutoProcessor, pipeline
 
-repo, chat, snippet, tag = sys.argv[1], json.loads(sys.argv[2]), sys.argv[3], sys.argv[4]
-inputs = AutoProcessor.from_pretrained(repo, trust_remote_code=True)([chat], return_tensors="pt")
-derived = pipeline(tag, model=repo, trust_remote_code=True)
-print(json.dumps({
-    "states": AutoModel.from_pretrained(repo, trust_remote_code=True)(**inputs).last_hidden_state.tolist(),
-    "turns": pipeline("conversation-emotion", model=repo, trust_remote_code=True)(chat),
-    "derived": [derived(chat), derived("it broke")],
-}))
-exec(snippet)
+chat, results = json.loads(sys.argv[1]), {}
+for repo, (snippet, tag, task) in json.loads(sys.argv[2]).items():
+    inputs = AutoProcessor.from_pretrained(repo, trust_remote_code=True)([chat], return_tensors="pt")
+    derived = pipeline(tag, model=repo, trust_remote_code=True)
+    settings = {"seed": 0} if task == "conversation-response" else {}
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        exec(snippet, {})
+    results[repo] = {
+        "states": AutoModel.from_pretrained(repo, trust_remote_code=True)(**inputs).last_hidden_state.tolist(),
+        "own": pipeline(task, model=repo, trust_remote_code=True)(chat, **settings),
+        "derived": [derived(chat, **settings), derived("it broke", **settings)],
+        "snippet": printed.getvalue(),
+    }
+print(json.dumps(results))
 """
 
 
@@ -40,60 +47,110 @@ def hub():
         yield hub
 
 
-def test_a_stranger_can_load_and_read_about_what_training_pushes(hub, family_flags, backbone, tmp_path):
+@pytest.fixture(scope="module")
+def pushed(flags_of, tmp_path_factory):
+    """Trains and pushes every family, then loads each as a stranger. Gives the Hub, the folders and what was loaded."""
+    root = tmp_path_factory.mktemp("pushed")
     chats = [
         [{**t, "speaker": f"{SECRET} {t['speaker']}", "text": f"{SECRET} {t['text']}"} for t in c]
         for c in easy_chats(9)
     ]
-    data, folder = write_chats(tmp_path / "chats.jsonl", chats), tmp_path / "emotions"
-    folder.mkdir()
-    (folder / "notes.txt").write_text(SECRET)
-    flags = ["--backbone", backbone(), "--train_file", data, "--test_file", data, "--output_dir", folder]
-    flags += [*family_flags, "--max_steps", 2, "--push_to_hub", "--hub_token", TOKEN]
-    done = run(sys.executable, ROOT / "train.py", *flags, **hub.variables(tmp_path / "home", token=""))
+    data, commands = write_chats(root / "chats.jsonl", chats), []
+    for family in TRAINED_MODELS:
+        (root / family).mkdir()
+        (root / family / "notes.txt").write_text(SECRET)
+        flags = [*flags_of(family), "--train_file", data, "--test_file", data, "--output_dir", root / family]
+        commands.append([*flags, "--max_steps", 2, "--sample", 4, "--push_to_hub", "--hub_token", TOKEN])
+    with running_hub() as hub:
+        done = run(sys.executable, TRAIN_EACH, as_json(commands), **hub.variables(root / "home", token=""))
+        assert TOKEN not in done.stdout + done.stderr
+        cards = {repo: ModelCard(files["README.md"].decode()) for repo, files in hub.files.items()}
+        tasks = {
+            repo: (code_blocks(card)[0], card.data.pipeline_tag, card.data.tags[1]) for repo, card in cards.items()
+        }
+        program = (WITHOUT_COMPM + STRANGER, json.dumps(CHAT), json.dumps(tasks))
+        return (
+            hub,
+            root,
+            json.loads(python(*program, cwd=tmp_path_factory.mktemp("stranger"), **hub.variables(root / "other"))),
+        )
 
-    assert hub.private == {"tester/emotions": True}
-    files = hub.files["tester/emotions"]
-    assert {"README.md", "handler.py", "requirements.txt", "model.safetensors", "processor_config.json"} < set(files)
-    assert not [name for name in files if re.search(r"checkpoint|\.bin|\.pt|notes|run\.json", name)]
-    for sent in (*files.values(), *hub.bodies):
-        assert not [word for word in (TOKEN, SECRET, str(tmp_path.parent)) if word.encode() in sent]
-    assert not [path for path in folder.rglob("*") if path.is_file() and TOKEN.encode() in path.read_bytes()]
-    assert TOKEN not in done.stdout + done.stderr
 
-    classify, card = emotion_pipeline(folder, device="cpu"), ModelCard(files["README.md"].decode())
-    scores = json.loads((folder / "scores.json").read_text())
-    results = {result.dataset_split: result.metric_value for result in card.data.eval_results}
-    assert results == pytest.approx({split: report["weighted_f1"] for split, report in scores.items()}, abs=1e-4)
+def code_blocks(card):
+    return re.findall(r"```\w+\n(.*?)```", card.text, flags=re.DOTALL)
+
+
+def test_nothing_private_is_sent_or_kept(pushed):
+    hub, root, _ = pushed
+    assert hub.private == {f"tester/{family}": True for family in TRAINED_MODELS}
+    for files in hub.files.values():
+        assert {"README.md", "handler.py", "requirements.txt", "model.safetensors", "processor_config.json"} < set(
+            files
+        )
+        assert not [name for name in files if re.search(r"checkpoint|\.bin|\.pt|notes|run\.json|generations", name)]
+        for sent in (*files.values(), *hub.bodies):
+            assert not [word for word in (TOKEN, SECRET[:8], str(root.parent)) if word.encode() in sent]
+    kept = [path for family in TRAINED_MODELS for path in (root / family).rglob("*") if path.is_file()]
+    assert not [path for path in kept if TOKEN.encode() in path.read_bytes()]
+
+
+@pytest.mark.parametrize("family", TRAINED_MODELS)
+def test_a_stranger_can_load_and_read_about_what_training_pushes(pushed, family):
+    hub, root, loaded = pushed
+    own, loaded = open_pipeline(root / family, device="cpu"), loaded[f"tester/{family}"]
+    card = ModelCard(hub.files[f"tester/{family}"]["README.md"].decode())
+    scores = json.loads((root / family / "scores.json").read_text())
+    assert {result.dataset_split for result in card.data.eval_results} == {"validation", "test"}
+    for result in card.data.eval_results:
+        assert result.metric_value == pytest.approx(scores[result.dataset_split][result.metric_type], abs=1e-4)
+    assert "| train | chats.jsonl | 8 |" in card.text
+    assert ("**reads later turns**" in card.text) == own.model.config.reads_later_turns
+    assert yaml.safe_load(code_blocks(card)[1])["max_steps"] == 2
+    assert_close(torch.tensor(loaded["states"]), own.model.base_model(**own.processor(CHAT)).last_hidden_state)
+    (check_emotions if own.conversation_task == "emotion" else check_replies)(own, card, loaded)
+
+
+def check_emotions(classify, card, loaded):
     for example in card.data.widget:
         shown = {entry["label"]: entry["score"] for entry in example["output"]}
         assert shown == pytest.approx(classify(example["text"])[-1]["scores"], abs=1e-4)
-    assert "| train | chats.jsonl | 8 |" in card.text
-    assert ("**reads later turns**" in card.text) == classify.model.config.reads_later_turns
-    snippet, recipe = re.findall(r"```\w+\n(.*?)```", card.text, flags=re.DOTALL)
-    assert yaml.safe_load(recipe)["max_steps"] == 2
-
-    arguments = ("tester/emotions", json.dumps(CHAT), snippet, card.data.pipeline_tag)
-    printed = python(WITHOUT_COMPM + STRANGER, *arguments, cwd=tmp_path, **hub.variables(tmp_path / "other"))
-    loaded, *snippet_lines = printed.splitlines()
-    loaded = json.loads(loaded)
-    assert_close(
-        torch.tensor(loaded["states"]), classify.model.base_model(**classify.processor(CHAT)).last_hidden_state
-    )
-    for turns in (loaded["turns"], loaded["derived"][0]):
+    for turns in (loaded["own"], loaded["derived"][0]):
         assert_close(probabilities(turns), probabilities(classify(CHAT)))
     assert_close(probabilities(loaded["derived"][1]), probabilities(classify("A: it broke")))
-    assert [line.split()[1] for line in snippet_lines] == [
-        turn["label"] for turn in classify(card.data.widget[0]["text"])
-    ]
+    labels = [turn["label"] for turn in classify(card.data.widget[0]["text"])]
+    assert [line.split()[1] for line in loaded["snippet"].splitlines()] == labels
+
+
+def check_replies(respond, card, loaded):
+    for example in card.data.widget:
+        best = respond(example["text"], candidates=WIDGET_EXAMPLES[example["text"]])
+        assert example["output"] == {"text": best["text"]}
+    assert loaded["own"] == pytest.approx(respond(CHAT, seed=0))
+    assert loaded["derived"] == [[{"generated_text": respond(chat, seed=0)["text"]}] for chat in (CHAT, "A: it broke")]
+    assert f"|---|---|\n| {loaded['snippet'].splitlines()[-1]} |" in card.text
+
+
+def endpoint_handler(saved, folder):
+    stage(saved, folder)
+    specification = importlib.util.spec_from_file_location("handler", folder / "handler.py")
+    module = importlib.util.module_from_spec(specification)
+    specification.loader.exec_module(module)
+    return module.EndpointHandler(str(folder))
+
+
+def test_a_reply_models_endpoint_handler(responder, saved_responder, tmp_path):
+    handler = endpoint_handler(saved_responder, tmp_path)
+    parameters = {"seed": 3, "reply_to": 2}
+    expected = responder(CHAT, **parameters)
+    assert json.loads(json.dumps(handler({"inputs": CHAT, "parameters": parameters}))) == pytest.approx(expected)
+    transcript = "\n".join(f"{turn['speaker']}: {turn['text']}" for turn in CHAT)
+    assert handler({"inputs": transcript, "parameters": parameters}) == [{"generated_text": expected["text"]}]
+    with pytest.raises(ValueError, match="'num_beams' is not a parameter"):
+        handler({"inputs": CHAT, "parameters": {"num_beams": 10_000}})
 
 
 def test_the_endpoint_handler(model, saved, tmp_path):
-    stage(saved, tmp_path)
-    specification = importlib.util.spec_from_file_location("handler", tmp_path / "handler.py")
-    module = importlib.util.module_from_spec(specification)
-    specification.loader.exec_module(module)
-    handler = module.EndpointHandler(str(tmp_path))
+    handler = endpoint_handler(saved, tmp_path)
 
     expected = model(CHAT)
     assert_close(probabilities(json.loads(json.dumps(handler({"inputs": CHAT})))), probabilities(expected))

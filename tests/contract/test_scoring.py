@@ -19,6 +19,12 @@ def test_batch_mates_change_nothing(model):
         close(reversed_batch, alone)
 
 
+def test_a_conversation_may_be_empty_or_blank(model):
+    blank = [{"speaker": "A", "text": " "}]
+    assert (model({"turns": []}), model(blank)[0]["label"]) == ([], None)
+    close(model([blank, LONG[:3], {"turns": []}])[1], model(LONG[:3]))
+
+
 def test_renaming_speakers_changes_nothing(model):
     names = {"person 0": "Zoë", "person 1": "person 0", "person 2": "007"}
     close(model([{**turn, "speaker": names[turn["speaker"]]} for turn in LONG]), model(LONG), 0)

@@ -1,0 +1,34 @@
+"""The variants that pass the contract. A new family adds its own to these tables."""
+
+# Each builds an untrained pipeline; `get` gives a fixture by name.
+EMOTION_MODELS = {
+    "compm-roberta": lambda get: get("build")("roberta"),
+    "compm-bert": lambda get: get("build")("bert", memory_size=16),
+    "compm-xlmr": lambda get: get("build")("xlm-roberta", memory="none"),
+    "compm-per-turn-roberta": lambda get: get("build")("roberta", context_mode="per_turn", memory="trained"),
+    "compm-per-turn-gpt2-bert": lambda get: get("build")(
+        "gpt2", context_mode="per_turn", memory_backbone=get("backbone")("bert", width=16)
+    ),
+    "gsn-roberta": lambda get: get("build_gsn")("roberta", "emotion", graph_iterations=2),
+}
+RESPONSE_MODELS = {
+    "gsn": lambda get: get("build_gsn")(),
+    "gsn-bert": lambda get: get("build_gsn")("bert", speaker_flow=False, graph_iterations=1, decoder_layers=1),
+    "hred": lambda get: get("build_gsn")(turn_encoder="hred", speaker_embeddings=True),
+    "seq2seq": lambda get: get("build_gsn")(turn_encoder="none"),
+    "transfertransfo-gpt2": lambda get: get("build_transfertransfo")("gpt2"),
+    "transfertransfo-gpt": lambda get: get("build_transfertransfo")("openai-gpt"),
+}
+
+# The type of a tiny --backbone, and the flags of `train.py` that turn the family's own dropout off.
+TRAINED_MODELS = {
+    "compm-full": ("roberta", "--model compm --memory trained --memory_dropout 0 --gradient_checkpointing true"),
+    "compm-lora": ("roberta", "--model compm --memory frozen --memory_dropout 0 --lora_rank 4"),
+    "gsn-emotion": ("roberta", "--model gsn --graph_iterations 2 --gradient_checkpointing true"),
+    "gsn-response": (
+        None,
+        "--model gsn --task response --embedding_size 8 --encoder_size 6 --decoder_size 8 --max_reply_length 12",
+    ),
+    "transfertransfo-full": ("gpt2", "--model transfertransfo --gradient_checkpointing true"),
+    "transfertransfo-lora": ("gpt2", "--model transfertransfo --lora_rank 4"),
+}

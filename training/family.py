@@ -1,0 +1,41 @@
+"""All that the trainer knows about one `model_type` at one task."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+from datasets import Dataset
+from transformers import PreTrainedModel
+
+from ..configuration_base import ConversationConfig
+from .flags import ModelArguments
+from .splits import Splits
+
+
+class Family(ABC):
+    """An emotion model's linear layer with a row per label is called `classifier`."""
+
+    config: ClassVar[type[ConversationConfig]]
+
+    @abstractmethod
+    def build(self, arguments: ModelArguments, splits: Splits) -> tuple[Any, Any]:
+        """A new model and its processor."""
+
+    @abstractmethod
+    def lora_parts(self, model: Any, arguments: ModelArguments) -> tuple[list[PreTrainedModel], list[str]]:
+        """The backbones that get LoRA, and the names of the modules that train whole beside it."""
+
+    def learning_rate(self, arguments: ModelArguments) -> float:
+        """The default when all weights train."""
+        return 3e-5
+
+    def head_parts(self, model: Any) -> tuple[str, ...]:
+        """The names of the modules that learn at `--head_learning_rate`."""
+        return ("classifier",)
+
+    def recurrent_parts(self, model: Any) -> tuple[str, ...]:
+        """The names of the modules that learn at `--memory_learning_rate`."""
+        return ()
+
+    def precompute(self, model: Any, processor: Any, rows: Dataset) -> Dataset:
+        """An emotion model's rows, with whatever no training step changes already computed."""
+        return rows
