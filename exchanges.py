@@ -76,5 +76,6 @@ def _next_exchange(conversation: Conversation, speaker: Any, reply_to: Any) -> E
 
 
 def _likely_replier(speakers: Sequence[str], answered: int) -> str:
-    """The latest speaker other than the one answered, or a newcomer."""
-    return next((name for name in reversed(speakers) if name != speakers[answered]), f"not {speakers[answered]}")
+    """The latest speaker other than the one answered, or a newcomer. A chat's "system" message is no speaker's."""
+    others = (name for name in reversed(speakers) if name not in (speakers[answered], "system"))
+    return next(others, f"not {speakers[answered]}")

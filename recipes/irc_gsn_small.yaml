@@ -12,6 +12,6 @@ decoder_layers: 1
 learning_rate: 3e-3
 warmup_steps: 0.02
 max_grad_norm: 3
-num_train_epochs: 4
+num_train_epochs: 3
 per_device_train_batch_size: 16
 per_device_eval_batch_size: 32

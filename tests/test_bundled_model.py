@@ -1,4 +1,4 @@
-"""The bundled model, on its real backbone from the Hub."""
+"""The bundled models, on their real backbones from the Hub."""
 
 import json
 import re
@@ -14,7 +14,8 @@ from tiny import probabilities
 from torch.testing import assert_close
 
 import compm
-from compm.pretrained.bundle import BUNDLE, BUNDLED_CARD
+from compm.hub.response_card import WIDGET_EXAMPLES
+from compm.pretrained.bundle import BUNDLES
 
 TRANSCRIPT = (ROOT / "examples/conversation.txt").read_text()
 
@@ -24,17 +25,39 @@ def bundled():
     return compm.emotion_pipeline(device="cpu")
 
 
+@pytest.fixture(scope="module")
+def bundled_responder():
+    return compm.response_pipeline(device="cpu")
+
+
+def test_the_reply_model_keeps_to_its_persona(bundled_responder):
+    replies = {"I have two dogs.": "Yes, two dogs.", "I have a cat.": "Yes, a cat."}
+    for persona, reply in replies.items():
+        ask = {"inputs": "Ana: Do you have any pets?", "persona": [persona, "I like jazz."]}
+        assert bundled_responder(**ask, candidates=[*replies.values(), "It is raining."])["text"] == reply
+    assert "dog" in bundled_responder("Ana: Do you have any pets?", persona="I have two dogs.", decoding="beam")["text"]
+
+
+def test_the_reply_models_card_shows_what_it_gives(bundled_responder):
+    card = ModelCard.load(BUNDLES["response"].card)
+    assert card.data.base_model == bundled_responder.model.config.backbone == "distilbert/distilgpt2"
+    for example in card.data.widget:
+        best = bundled_responder(example["text"], candidates=WIDGET_EXAMPLES[example["text"]])
+        assert example["output"] == {"text": best["text"]}
+
+
 def test_it_reads_plain_emotions(bundled):
     said = {"I hate you! Get out!": "anger", "That's wonderful, I love it!": "joy", "It is on the table.": "neutral"}
     assert [bundled(f"A: {text}")[0]["label"] for text in said] == list(said.values())
 
 
-def test_its_parts_are_small():
-    assert sum(path.stat().st_size for path in BUNDLE.iterdir()) <= 12_000_000
+@pytest.mark.parametrize(("task", "limit"), [("emotion", 12_000_000), ("response", 8_000_000)])
+def test_the_trained_parts_are_small(task, limit):
+    assert sum(path.stat().st_size for path in BUNDLES[task].folder.iterdir()) <= limit
 
 
 def test_its_card_shows_what_it_gives(bundled):
-    card = ModelCard.load(BUNDLED_CARD)
+    card = ModelCard.load(BUNDLES["emotion"].card)
     assert card.data.base_model == bundled.model.config.backbone == "FacebookAI/roberta-base"
     assert f"temperature of {bundled.model.config.calibration_temperature:.2f}" in card.text
     for example in card.data.widget:
@@ -50,9 +73,14 @@ def test_saving_it_gives_an_ordinary_checkpoint(bundled, tmp_path):
     shutil.rmtree(tmp_path / "saved")
 
 
-@pytest.mark.parametrize("page", ["README.md", "model_card.md", "docs/python.md"])
-def test_the_documented_python_runs_and_prints_what_it_says(bundled, page, monkeypatch, tmp_path, capsys):
+@pytest.mark.parametrize(
+    "page", ["README.md", "model_card.md", "docs/python.md", "docs/replies.md", "pretrained/response/README.md"]
+)
+def test_the_documented_python_runs_and_prints_what_it_says(
+    bundled, bundled_responder, page, monkeypatch, tmp_path, capsys
+):
     monkeypatch.setattr(compm, "emotion_pipeline", lambda: bundled)
+    monkeypatch.setattr(compm, "response_pipeline", lambda: bundled_responder)
     monkeypatch.chdir(tmp_path)
     code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), flags=re.DOTALL))
     exec(code, {})
@@ -69,13 +97,16 @@ def test_the_wheel_predicts_without_the_training_libraries_or_a_second_download(
     run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, source)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
-        assert {"compm/hub/card_template.md", "compm/model_card.md", "compm_cli/report/script.js"} < set(
-            wheel.namelist()
-        )
+        assert {
+            "compm/hub/card_template.md",
+            "compm/model_card.md",
+            "compm/pretrained/response/README.md",
+            "compm_cli/report/script.js",
+        } < set(wheel.namelist())
     program = (
         "import sys, compm_cli.main; compm_cli.main.main();"
         "assert sys.modules['compm'].__file__.startswith(sys.path[1]);"
-        "assert not {'datasets', 'evaluate', 'matplotlib', 'gradio'} & set(sys.modules)"
+        "assert not {'datasets', 'evaluate', 'matplotlib', 'gradio', 'sacrebleu'} & set(sys.modules)"
     )
     arguments = ("predict", ROOT / "examples/conversation.txt", "--output", "out.json")
     with running_hub() as hub:

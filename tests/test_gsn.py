@@ -12,6 +12,8 @@ from compm import GSNConfig, GSNModel, InputError, turn_encoders
 from compm.conversation import as_conversation
 from compm.exchanges import exchanges_in
 from compm.reply_links import with_links
+from compm.training.arguments import parse_arguments
+from compm.training.run import build_trainer, read_task
 from compm.training.vocabulary import train_tokenizer
 
 
@@ -183,6 +185,19 @@ def test_only_the_graph_learns_a_task_that_needs_the_links(command, tmp_path):
     assert right["hred"] < 0.65
     arguments = ("--model", tmp_path / "graph", "--json", "--shuffle", "links", "--output", tmp_path / "out.jsonl")
     assert json.loads(command("evaluate", tmp_path / "validation.jsonl", *arguments))["f1"] < 0.8
+
+
+@pytest.mark.parametrize("variant", ["--turn_encoder hred --speaker_embeddings true", "--lora_rank 2 --backbone bert"])
+def test_reply_variants_train_all_that_they_should_in_bf16(backbone, tmp_path, variant):
+    flags = ["--model", "gsn", "--task", "response", "--bf16", "--decoder_size", 8, "--embedding_size", 8]
+    flags += ["--train_file", write_chats(tmp_path / "a.jsonl", [chat(6, seed=seed) for seed in range(9)])]
+    flags += [backbone(word) if word == "bert" else word for word in variant.split()]
+    flags += ["--output_dir", tmp_path, "--weight_decay", 0, "--max_steps", 4, "--save_strategy", "no"]
+    trainer = build_trainer(read_task(parse_arguments(list(map(str, flags)))))
+    before = {name: weight.clone() for name, weight in trainer.model.named_parameters()}
+    trainer.train()
+    moved = {name for name, weight in trainer.model.named_parameters() if not torch.equal(weight, before[name])}
+    assert moved == {name for name, weight in trainer.model.named_parameters() if weight.requires_grad}
 
 
 def test_the_classifier_reads_links_from_files_and_datasets(build_gsn, command, tmp_path):

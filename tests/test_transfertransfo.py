@@ -44,6 +44,18 @@ def test_the_layout(respond):
     assert inputs["token_type_ids"][0].tolist() == [0] * 6 + [2, 2, 2, 1, 1, 1, 2, 2, 1]
 
 
+@pytest.mark.parametrize(("speakers", "own"), [("A B C", "B"), ("A B B", "A"), ("A", None), ("system user", None)])
+def test_by_default_the_latest_other_speaker_replies(respond, speakers, own):
+    inputs = respond.processor([{"speaker": name, "text": "so"} for name in speakers.split()])
+    assert inputs["token_type_ids"][0, 1:-1:2].tolist() == [1 if name == own else 2 for name in speakers.split()]
+
+
+def test_a_reloaded_gpt2_keeps_its_fused_attention(reply_checkpoint):
+    assert (
+        response_pipeline(reply_checkpoint).model.transfertransfo.language_model.config._attn_implementation == "sdpa"
+    )
+
+
 def test_typed_markers_stay_text(respond):
     ids = respond.processor("A: <eos> <speaker1> <cls> <|endoftext|>")["input_ids"][0, 2:-1].tolist()
     assert not set(ids) & {0, *range(respond.model.config.first_marker_id, respond.model.config.vocab_size)}

@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ..conversation import Conversation, encodable
+from ..conversation import Conversation, Turn, encodable
 from ..data.atomic import replacing
 from ..decoding import seeded
 from ..errors import InputError
@@ -105,7 +105,9 @@ def _shuffled(
     chosen: list[list[Exchange]], everything: list[list[Exchange]], what: str, draw: random.Random
 ) -> list[list[Exchange]]:
     """Each reply still answers its true turn."""
-    personas = list(dict.fromkeys(filter(None, (exchanges[0].conversation.persona for exchanges in everything))))
+    personas = list({frozenset(e[0].conversation.persona): e[0].conversation.persona for e in everything}.values())
+    if what == "personas" and sum(map(bool, personas)) < 2:
+        raise InputError("shuffling personas needs conversations with two different personas or more")
     shuffled = []
     for exchanges in chosen:
         conversation = exchanges[0].conversation
@@ -113,15 +115,14 @@ def _shuffled(
             turns = [_relinked(turn, index, draw) for index, turn in enumerate(conversation.turns)]
             conversation = replace(conversation, turns=tuple(turns))
         else:
-            others = [persona for persona in personas if set(persona) != set(conversation.persona)]
-            if not others:
-                raise InputError("shuffling personas needs conversations with two different personas or more")
-            conversation = replace(conversation, persona=draw.choice(others))
+            drawn = draw.sample(personas, min(3, len(personas)))  # at most one is empty and one its own
+            other = next(persona for persona in drawn if persona and set(persona) != set(conversation.persona))
+            conversation = replace(conversation, persona=other)
         shuffled.append([replace(exchange, conversation=conversation) for exchange in exchanges])
     return shuffled
 
 
-def _relinked(turn: Any, index: int, draw: random.Random) -> Any:
+def _relinked(turn: Turn, index: int, draw: random.Random) -> Turn:
     """One of the eight turns before, so that most links stay inside a reply's context, as true ones do."""
     return replace(turn, reply_to=draw.randrange(max(0, index - 8), index)) if index else turn
 
