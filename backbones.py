@@ -1,6 +1,7 @@
 """The pretrained encoders that the models can be built on, and how each is loaded."""
 
 import copy
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -63,6 +64,16 @@ def own_config(config: PreTrainedConfig | dict[str, Any]) -> PreTrainedConfig:
         return copy.deepcopy(config)
     fields = dict(config)
     return AutoConfig.for_model(fields.pop("model_type"), **fields)
+
+
+def hub_id(backbone: str) -> str | None:
+    """What a config records of its backbone: never a path on the trainer's machine."""
+    return None if os.path.exists(backbone) else backbone
+
+
+def set_attention_dropout(config: PreTrainedConfig, rate: float | None) -> None:
+    if rate is not None:
+        setattr(config, backbone_kind(config).attention_dropout, rate)
 
 
 def describe_backbone(config: PreTrainedConfig) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import GenerationMixin, PreTrainedModel
+from transformers import GenerationMixin, PreTrainedModel, initialization
 from transformers.dynamic_module_utils import custom_object_save
 from transformers.utils import ModelOutput
 
@@ -65,6 +65,14 @@ class ConversationPreTrainedModel(PreTrainedModel):
             for shipped in self.shipped_classes():
                 custom_object_save(shipped, save_directory)
         super().save_pretrained(save_directory, *args, **kwargs)
+
+    @torch.no_grad()
+    def _init_weights(self, module: nn.Module) -> None:
+        if isinstance(module, nn.RNNBase | nn.RNNCellBase):
+            for parameter in module.parameters():
+                initialization.uniform_(parameter, -(module.hidden_size**-0.5), module.hidden_size**-0.5)
+        else:
+            super()._init_weights(module)
 
 
 def turn_loss(logits: Tensor, labels: Tensor, count: Tensor | int | None) -> Tensor:

@@ -1,14 +1,13 @@
 """CoMPM (Lee and Lee, 2022): a context encoder plus a memory of each speaker's own turns."""
 
-import os
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoConfig, PreTrainedModel, initialization
+from transformers import AutoConfig, PreTrainedModel
 
-from .backbones import backbone_kind, build_encoder, load_encoder
+from .backbones import build_encoder, hub_id, load_encoder, set_attention_dropout
 from .configuration_base import label_fields
 from .configuration_compm import CoMPMConfig
 from .encoder_passes import encode_cls, encode_turn_means, is_sharded
@@ -61,11 +60,10 @@ class CoMPMPreTrainedModel(ConversationPreTrainedModel):
         differ = memory_backbone is not None and memory_backbone != backbone
         if memory_backbone and differ:
             memory_config = AutoConfig.from_pretrained(memory_backbone)
-        if attention_dropout is not None:
-            for encoder_config in (context_config, memory_config):
-                setattr(encoder_config, backbone_kind(encoder_config).attention_dropout, attention_dropout)
+        for encoder_config in (context_config, memory_config):
+            set_attention_dropout(encoder_config, attention_dropout)
         config = CoMPMConfig(
-            backbone=None if os.path.exists(backbone) else backbone,
+            backbone=hub_id(backbone),
             context_config=context_config,
             memory_config=None if memory == "none" else memory_config,
             context_mode=context_mode,
@@ -82,14 +80,6 @@ class CoMPMPreTrainedModel(ConversationPreTrainedModel):
 
     def shipped_classes(self) -> tuple[type, ...]:
         return CoMPMModel, CoMPMProcessor, ConversationEmotionPipeline
-
-    @torch.no_grad()
-    def _init_weights(self, module: nn.Module) -> None:
-        if isinstance(module, nn.GRU):
-            for parameter in module.parameters():
-                initialization.uniform_(parameter, -(module.hidden_size**-0.5), module.hidden_size**-0.5)
-        else:
-            super()._init_weights(module)
 
 
 class CoMPMModel(CoMPMPreTrainedModel):

@@ -1,6 +1,5 @@
 """GSN (Hu et al., 2019): turns as nodes, with information flowing along replies and between a speaker's turns."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
@@ -18,7 +17,7 @@ from transformers import (
 from transformers.utils import ModelOutput
 
 from .attention_decoder import AttentionDecoder, ReplyMemory
-from .backbones import backbone_kind, build_encoder, load_encoder, load_tokenizer
+from .backbones import build_encoder, hub_id, load_encoder, load_tokenizer, set_attention_dropout
 from .configuration_base import EMOTION, RESPONSE, check_task, label_fields
 from .configuration_gsn import GSNConfig
 from .decoding import DECODINGS
@@ -87,10 +86,9 @@ class GSNPreTrainedModel(ConversationPreTrainedModel):
         encoder = None
         if backbone is not None:
             word_config = AutoConfig.from_pretrained(backbone)
-            if attention_dropout is not None:
-                setattr(word_config, backbone_kind(word_config).attention_dropout, attention_dropout)
+            set_attention_dropout(word_config, attention_dropout)
             encoder, tokenizer = load_encoder(word_config), load_tokenizer(word_config)
-            config_fields |= {"backbone": None if os.path.exists(backbone) else backbone, "word_config": encoder.config}
+            config_fields |= {"backbone": hub_id(backbone), "word_config": encoder.config}
         elif tokenizer is None:
             raise InputError("give a backbone, or a tokenizer for the BiLSTM")
         config_fields |= {"vocab_size": len(tokenizer), "decoder_start_token_id": tokenizer.cls_token_id}
@@ -125,9 +123,6 @@ class GSNPreTrainedModel(ConversationPreTrainedModel):
             bias = torch.zeros(3, module.hidden_size)
             bias[1] = UPDATE_GATE_BIAS
             initialization.copy_(module.bias_hh, bias.flatten())
-        elif isinstance(module, nn.RNNBase | nn.RNNCellBase):
-            for parameter in module.parameters():
-                initialization.uniform_(parameter, -(module.hidden_size**-0.5), module.hidden_size**-0.5)
         elif isinstance(module, nn.Embedding):
             initialization.normal_(module.weight, std=0.3)
         elif isinstance(module, nn.Linear):
@@ -141,7 +136,7 @@ class GSNPreTrainedModel(ConversationPreTrainedModel):
 class GSNModel(GSNPreTrainedModel):
     """One vector per turn, from the word-level and then the turn-level encoder."""
 
-    _keys_to_ignore_on_load_unexpected = [r"^classifier\.", r"^state_norm\.", r"^reply_decoder\."]
+    _keys_to_ignore_on_load_unexpected = [r"^classifier\.", r"^reply_decoder\."]
 
     def __init__(self, config: GSNConfig, word_encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config)

@@ -1,6 +1,5 @@
 """TransferTransfo (Wolf et al., 2019): a causal language model that writes and ranks replies in a persona."""
 
-import os
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -9,7 +8,7 @@ from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer, DynamicCache, GenerationMixin, PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput
 
-from .backbones import load_pretrained
+from .backbones import hub_id, load_pretrained
 from .configuration_transfertransfo import MARKERS, TransferTransfoConfig
 from .decoding import DECODINGS
 from .encoder_passes import additive_mask, length_groups, with_bounded_memory
@@ -47,7 +46,7 @@ class TransferTransfoPreTrainedModel(ConversationPreTrainedModel):
             config_fields: Other fields of `TransferTransfoConfig`.
         """
         config = TransferTransfoConfig(
-            backbone=None if os.path.exists(backbone) else backbone,
+            backbone=hub_id(backbone),
             backbone_config=AutoConfig.from_pretrained(backbone),
             first_marker_id=len(AutoTokenizer.from_pretrained(backbone)),
             **config_fields,

@@ -20,6 +20,7 @@ from .token_rows import (
     check_settings,
     check_tensor_type,
     check_vocabulary,
+    decoded_texts,
     label_ids,
     length_mask,
     numbered,
@@ -147,7 +148,7 @@ class GSNProcessor(ProcessorMixin):
 
     def decode_replies(self, ids: Tensor) -> list[str]:
         """The text of what `generate` returns."""
-        return [text.strip() for text in self.tokenizer.batch_decode(ids, skip_special_tokens=True)]
+        return decoded_texts(self.tokenizer, ids)
 
     def _builder(self) -> RowBuilder:
         return RowBuilder(self.tokenizer, self.max_turn_length, self.cls_last)

@@ -17,6 +17,7 @@ from .token_rows import (
     check_settings,
     check_tensor_type,
     check_vocabulary,
+    decoded_texts,
     length_mask,
     padded,
     text_pieces,
@@ -87,11 +88,10 @@ class TransferTransfoProcessor(ProcessorMixin):
 
     def prompts(self, exchanges: Sequence[Exchange]) -> BatchFeature:
         rows = list(map(self._layout().prompt, exchanges))
-        names = ("input_ids", "position_ids", "token_type_ids")
-        batch = {name: padded([vars(row)[name][::-1] for row in rows], 0).flip(1) for name in names}
-        batch["attention_mask"] = length_mask(list(map(len, rows))).flip(1).long()
         # Padding is masked, but the n-gram filter reads it.
-        batch["input_ids"].masked_fill_(batch["attention_mask"] == 0, self._markers()["<cls>"])
+        fillers = {"input_ids": self._markers()["<cls>"], "position_ids": 0, "token_type_ids": 0}
+        batch = {name: padded([vars(row)[name][::-1] for row in rows], fill).flip(1) for name, fill in fillers.items()}
+        batch["attention_mask"] = length_mask(list(map(len, rows))).flip(1).long()
         return BatchFeature(batch)
 
     def encode_replies(
@@ -122,7 +122,7 @@ class TransferTransfoProcessor(ProcessorMixin):
 
     def decode_replies(self, ids: Tensor) -> list[str]:
         """The text of what `generate` added to the prompts."""
-        return [text.strip() for text in self.tokenizer.batch_decode(ids, skip_special_tokens=True)]
+        return decoded_texts(self.tokenizer, ids)
 
     def _markers(self) -> dict[str, int]:
         return dict(zip(MARKERS, self.tokenizer.convert_tokens_to_ids(list(MARKERS)), strict=True))

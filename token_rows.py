@@ -47,6 +47,10 @@ def text_pieces(tokenizer: Any, texts: Sequence[str]) -> list[list[int]]:
     )["input_ids"]
 
 
+def decoded_texts(tokenizer: Any, ids: Tensor) -> list[str]:
+    return [text.strip() for text in tokenizer.batch_decode(ids, skip_special_tokens=True)]
+
+
 def plain_text(text: str) -> str:
     """Text that looks the same reads the same, whichever system saved it."""
     composed = unicodedata.normalize("NFC", encodable(text))

@@ -30,8 +30,8 @@ _PUNCTUATION = str.maketrans(dict.fromkeys(string.punctuation, " "))
 _UNSPACED = re.compile(r"([\u3001-\u30ff\u3400-\u9fff\uff01-\uff5e])")
 
 
-def shown_score(name: str, score: float | None) -> str:
-    if score is None or name in ("hits_at_1", "f1"):
+def shown_score(name: str, score: float) -> str:
+    if name in ("hits_at_1", "f1"):
         return percent(score)
     return f"{score:.1f}" if name == "perplexity" else f"{100 * score:.2f}"
 
