@@ -11,6 +11,8 @@ from torch.utils.checkpoint import checkpoint
 from transformers import Cache, PreTrainedModel
 
 from .backbones import backbone_kind, first_position
+from .cpu_kernels import cpu_kernels
+from .packed_pass import encode_packed, packs
 
 # Per device type: the most tokens in one encoder call, and the padding that costs as much as one more call.
 _CPU_GROUP = (2048, 48)
@@ -21,33 +23,75 @@ MAX_TOKENS_WITH_ACTIVATIONS = 8192
 
 def encode_cls(encoder: PreTrainedModel, input_ids: Tensor, attention_mask: Tensor, layers: int = 1) -> Tensor:
     """The mean state of each row's CLS token in the last `layers` layers: (rows, hidden)."""
-    cls_last = backbone_kind(encoder.config).cls_last
+    rows = torch.arange(len(input_ids), device=input_ids.device)[:, None]
+    place = attention_mask.sum(1, keepdim=True) - 1 if backbone_kind(encoder.config).cls_last else rows * 0
+    is_cls = torch.arange(input_ids.shape[1], device=input_ids.device) == place
+    return _mean_states(encoder, input_ids, attention_mask, is_cls, rows.expand_as(input_ids), layers=layers)
 
-    def encode(ids: Tensor, mask: Tensor) -> Tensor:
-        output = encoder(input_ids=ids, attention_mask=mask, output_hidden_states=layers > 1)
-        last = output.hidden_states[1:][-layers:] if layers > 1 else [output.last_hidden_state]
-        position = mask.sum(1) - 1 if cls_last else torch.zeros_like(ids[:, 0])
-        return torch.stack([states[torch.arange(len(ids), device=ids.device), position] for states in last]).mean(0)
 
-    run = with_bounded_memory(encode, encoder, attention_mask)
-    vectors = torch.zeros(len(input_ids), encoder.config.hidden_size, dtype=encoder.dtype, device=input_ids.device)
-    for rows, width in length_groups(encoder, attention_mask):
-        vectors[rows] = run(input_ids[rows, :width], attention_mask[rows, :width]).to(vectors.dtype)
-    return vectors
+def encode_row_means(encoder: PreTrainedModel, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+    """The mean last-layer state of each row: (rows, hidden)."""
+    rows = torch.arange(len(input_ids), device=input_ids.device)[:, None]
+    return _mean_states(encoder, input_ids, attention_mask, attention_mask.bool(), rows.expand_as(input_ids))
 
 
 def encode_turn_means(
     encoder: PreTrainedModel, input_ids: Tensor, attention_mask: Tensor, turn_ids: Tensor, target_mask: Tensor
 ) -> Tensor:
     """The mean last-layer state of each turn, under the turn-causal mask: (turns, hidden)."""
-    run = with_bounded_memory(partial(encode_turn_causal, encoder), encoder, attention_mask)
-    counts = torch.bincount(turn_ids[target_mask])
-    sums = torch.zeros(len(counts), encoder.config.hidden_size, device=input_ids.device)
-    for rows, width in length_groups(encoder, attention_mask):
-        turns, targets = turn_ids[rows, :width], target_mask[rows, :width]
-        states = run(input_ids[rows, :width], attention_mask[rows, :width], turns)
-        sums.index_add_(0, turns[targets], states[targets].to(sums.dtype))
+    return _mean_states(encoder, input_ids, attention_mask, target_mask, turn_ids, turn_causal=True)
+
+
+def _mean_states(
+    encoder: PreTrainedModel,
+    input_ids: Tensor,
+    attention_mask: Tensor,
+    wanted: Tensor,
+    owners: Tensor,
+    turn_causal: bool = False,
+    layers: int = 1,
+) -> Tensor:
+    """For each number in `owners`, the mean state of its `wanted` tokens."""
+    packed = can_pack(encoder, input_ids.device)
+
+    def encode(ids: Tensor, mask: Tensor, read: Tensor, owned_by: Tensor) -> Tensor:
+        with cpu_kernels(ids.device):
+            return (encode_packed if packed else _encode_padded)(
+                encoder, ids, mask, read, owned_by if turn_causal else None, layers
+            )
+
+    run = with_bounded_memory(encode, encoder, attention_mask)
+    counts = torch.bincount(owners[wanted])
+    exact = torch.promote_types(encoder.dtype, torch.float32)
+    sums = torch.zeros(len(counts), encoder.config.hidden_size, dtype=exact, device=input_ids.device)
+    for rows, width in packs(attention_mask) if packed else length_groups(encoder, attention_mask):
+        ids, mask, read, owned_by = (grid[rows, :width] for grid in (input_ids, attention_mask, wanted, owners))
+        sums.index_add_(0, owned_by[read], run(ids, mask, read, owned_by).to(exact))
     return (sums / counts[:, None]).to(encoder.dtype)
+
+
+def can_pack(encoder: PreTrainedModel, device: torch.device) -> bool:
+    """A GPU prefers few, padded calls. FSDP and gradient checkpointing hook into calls that packing leaves out."""
+    has_layers = isinstance(encoder, PreTrainedModel) and backbone_kind(encoder.config).turn_causal
+    if device.type != "cpu" or not has_layers or is_sharded(encoder):
+        return False
+    return not (encoder.training and any(getattr(part, "gradient_checkpointing", False) for part in encoder.modules()))
+
+
+def _encode_padded(
+    encoder: PreTrainedModel,
+    input_ids: Tensor,
+    attention_mask: Tensor,
+    wanted: Tensor,
+    turn_ids: Tensor | None,
+    layers: int,
+) -> Tensor:
+    """What `encode_packed` gives, through the encoder's own `forward`."""
+    if turn_ids is not None:
+        return encode_turn_causal(encoder, input_ids, attention_mask, turn_ids)[wanted]
+    output = encoder(input_ids=input_ids, attention_mask=attention_mask, output_hidden_states=layers > 1)
+    last = output.hidden_states[1:][-layers:] if layers > 1 else [output.last_hidden_state]
+    return torch.stack([states[wanted] for states in last]).mean(0)
 
 
 def encode_turn_causal(

@@ -8,6 +8,7 @@ from torch import Tensor
 from transformers import DynamicCache
 
 from .conversation import Turn
+from .cpu_kernels import cpu_kernels
 from .encoder_passes import encode_cls, encode_turn_causal
 from .layout_compm import OnePassContext
 from .processing_compm import CoMPMProcessor
@@ -65,7 +66,8 @@ class CoMPMStreamState:
             segments = [[context.builder.cls_id], *context.window]
         input_ids, mask = self._on_device([[t for segment in segments for t in segment]], self.processor.tokenizer)
         turn_ids = input_ids.new_tensor([[turn for turn, segment in enumerate(segments) for _ in segment]])
-        states = encode_turn_causal(self.model.context_encoder, input_ids, mask, turn_ids, self.cache)
+        with cpu_kernels(input_ids.device):
+            states = encode_turn_causal(self.model.context_encoder, input_ids, mask, turn_ids, self.cache)
         return states[0, -len(segments[-1]) :].mean(0)
 
     def _remember(self, turns: Sequence[Turn]) -> None:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from .configuration_gsn import GSNConfig
-from .encoder_passes import length_groups, with_bounded_memory
+from .encoder_passes import encode_row_means, length_groups, with_bounded_memory
 
 # The most tokens in one call, and the padding that costs as much as one more call.
 _LSTM_GROUP = (16_384, 768)
@@ -51,7 +51,9 @@ def encode_words(
     encoder: Any, input_ids: Tensor, attention_mask: Tensor, size: int, wanted_rows: Tensor | None
 ) -> tuple[Tensor, Tensor | None]:
     """Each row's vector and, for `wanted_rows`, the word states: (rows, size) and (wanted rows, words, size)."""
-    pretrained = isinstance(encoder, PreTrainedModel)
+    pretrained = hasattr(encoder, "config")
+    if pretrained and wanted_rows is None:
+        return encode_row_means(encoder, input_ids, attention_mask), None
     encode = with_bounded_memory(_mean_pooled(encoder) if pretrained else encoder, encoder, attention_mask)
     dtype = encoder.get_input_embeddings().weight.dtype
     vectors = torch.zeros(len(input_ids), size, dtype=dtype, device=input_ids.device)

@@ -116,7 +116,7 @@ def test_recomputing_activations_keeps_the_gradients(build, monkeypatch):
     inputs = classify.processor(CHATS, label2id=model.config.label2id)
     expected = gradients(model, model(**inputs).loss)
     calls = []
-    model.compm.context_encoder.register_forward_pre_hook(lambda *_: calls.append(1))
+    model.compm.context_encoder.embeddings.register_forward_pre_hook(lambda *_: calls.append(1))
     monkeypatch.setattr(encoder_passes, "MAX_TOKENS_WITH_ACTIVATIONS", 0)
     loss = model(**inputs).loss
     forward_calls = len(calls)

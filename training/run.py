@@ -137,6 +137,7 @@ def _halve_frozen_layers(model: torch.nn.Module) -> None:
     for module in model.modules():
         if isinstance(module, LoraLayer):
             module.get_base_layer().to(torch.bfloat16)
+            module.cast_input_dtype_enabled = False  # to float32, only for autocast to cast it back
 
 
 def _trained_weights(task: Task, run: dict[str, Any], checkpoint: Path | None) -> Any:
