@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -54,11 +54,15 @@ _ADDED_TOKENS: dict[str, Any] = {"cls_token": "[CLS]", "pad_token": "[PAD]"}
 
 
 def backbone_kind(config: PreTrainedConfig) -> BackboneKind:
-    if config.model_type not in BACKBONE_KINDS:
-        raise InputError(
-            f"the backbone {describe_backbone(config)} is not supported; use one of: {', '.join(BACKBONE_KINDS)}"
-        )
+    check_supported(config, BACKBONE_KINDS)
     return BACKBONE_KINDS[config.model_type]
+
+
+def check_supported(config: PreTrainedConfig, model_types: Collection[str], role: str = "backbone") -> None:
+    if config.model_type not in model_types:
+        raise InputError(
+            f"the {role} {describe_backbone(config)} is not supported; use one of: {', '.join(model_types)}"
+        )
 
 
 def own_config(config: PreTrainedConfig | dict[str, Any]) -> PreTrainedConfig:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig, PreTrainedModel
 
-from .backbones import SHARES_CONTEXT, describe_backbone, load_pretrained, prepare_language_model
+from .backbones import SHARES_CONTEXT, check_supported, describe_backbone, load_pretrained, prepare_language_model
 from .encoder_passes import additive_mask, length_groups
 from .errors import InputError
 
@@ -18,10 +18,7 @@ GENERATE = "[GEN]"
 
 
 def check_comet_type(config: PreTrainedConfig) -> None:
-    if config.model_type not in COMET_TYPES:
-        raise InputError(
-            f"the COMET {describe_backbone(config)} is not supported; use one of: {', '.join(COMET_TYPES)}"
-        )
+    check_supported(config, COMET_TYPES, "COMET")
 
 
 def load_comet(name: str) -> tuple[PreTrainedModel, list[list[int]]]:

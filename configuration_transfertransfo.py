@@ -4,7 +4,7 @@ from typing import Any
 
 from transformers import AutoConfig
 
-from .backbones import SHARES_CONTEXT, describe_backbone, own_config
+from .backbones import SHARES_CONTEXT, check_supported, own_config
 from .configuration_base import RESPONSE, ConversationConfig
 from .errors import InputError
 
@@ -54,10 +54,7 @@ class TransferTransfoConfig(ConversationConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         backbone = self.backbone_config = own_config(self.backbone_config or {"model_type": "gpt2"})
-        if backbone.model_type not in SHARES_CONTEXT:
-            raise InputError(
-                f"the backbone {describe_backbone(backbone)} is not supported; use one of: {', '.join(SHARES_CONTEXT)}"
-            )
+        check_supported(backbone, SHARES_CONTEXT)
         positions = backbone.max_position_embeddings
         self.first_marker_id = self.first_marker_id or backbone.vocab_size
         self.max_context_length = self.max_context_length or min(DEFAULT_MAX_LENGTH, positions)

@@ -16,7 +16,7 @@ from ..data.text import read_text
 from ..errors import InputError
 from ..hub.upload import Upload
 from .families import find_family
-from .family import LORA_LEARNING_RATE, Family
+from .family import Family
 from .flags import CurriculumArguments, DataArguments, ModelArguments, TuningArguments
 
 # Where `TrainingArguments`' own defaults do not suit a batch of conversations.
@@ -95,7 +95,7 @@ def parse_arguments(argv: Sequence[str]) -> Arguments:
     if tuning.distractors is not None and model.task != RESPONSE:
         raise InputError("--distractors applies to transfertransfo only")
     if training.learning_rate is None:
-        training.learning_rate = LORA_LEARNING_RATE if tuning.lora_rank else family.learning_rate(model)
+        training.learning_rate = family.default_rate(model, tuning)
     return Arguments(model, tuning, curriculum, data, training, upload, family)
 
 

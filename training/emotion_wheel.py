@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..columns import plain_name
+from ..conversation import as_label
 from ..errors import InputError
 
 # Degrees from the most pleasant emotion, as LSDGNN and PRC-Emo have them. Neutral is the centre.
@@ -40,11 +41,11 @@ _NEGLIGIBLE = 1e-9  # the cosine of a right angle is not quite 0
 
 def place_labels(labels: Sequence[str], given: Mapping[str, Any]) -> list[float | None]:
     """Each label's angle, or None for the centre. `given` places a label by degrees or at an emotion of the wheel."""
-    own = {label.casefold(): label for label in labels}
-    if strangers := [name for name in given if name.strip().casefold() not in own]:
+    own = {as_label(label): label for label in labels}
+    if strangers := [name for name in given if as_label(name) not in own]:
         raise InputError(f"label_angles names '{strangers[0]}', which is not one of the labels: {', '.join(labels)}")
     angles = {label: WHEEL[plain_name(label)] for label in labels if plain_name(label) in WHEEL}
-    angles |= {own[name.strip().casefold()]: _angle(name, place) for name, place in given.items()}
+    angles |= {own[as_label(name)]: _angle(name, place) for name, place in given.items()}
     if unplaced := [label for label in labels if label not in angles]:
         raise InputError(
             f"the emotion wheel has no place for: {', '.join(unplaced)}. Give each its degrees, or an emotion that it "

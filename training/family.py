@@ -11,7 +11,7 @@ from transformers import PreTrainedModel
 
 from ..configuration_base import ConversationConfig
 from ..conversation import Conversation
-from .flags import ModelArguments
+from .flags import ModelArguments, TuningArguments
 from .splits import Splits
 
 if TYPE_CHECKING:
@@ -40,6 +40,9 @@ class Family(ABC):
     def learning_rate(self, arguments: ModelArguments) -> float:
         """The default when all weights train."""
         return 3e-5
+
+    def default_rate(self, arguments: ModelArguments, tuning: TuningArguments) -> float:
+        return LORA_LEARNING_RATE if tuning.lora_rank else self.learning_rate(arguments)
 
     def head_parts(self, model: Any) -> tuple[str, ...]:
         """The names of the modules that learn at `--head_learning_rate`."""

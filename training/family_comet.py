@@ -5,7 +5,13 @@ from typing import Any
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedModel
 
-from ..backbones import SHARES_CONTEXT, describe_backbone, load_pretrained, prepare_language_model, quiet_transformers
+from ..backbones import (
+    SHARES_CONTEXT,
+    check_supported,
+    load_pretrained,
+    prepare_language_model,
+    quiet_transformers,
+)
 from ..data.inferences import ATOMIC_RELATIONS
 from ..errors import InputError
 from .family import Family
@@ -19,10 +25,7 @@ class CometFamily(Family):
     def build(self, arguments: ModelArguments, splits: Any) -> tuple[Any, Any]:
         arguments.shaping_among(("backbone", "dropout", "attention_dropout"))
         config = AutoConfig.from_pretrained(arguments.backbone or DEFAULT_BACKBONE)
-        if config.model_type not in SHARES_CONTEXT:
-            raise InputError(
-                f"the backbone {describe_backbone(config)} is not supported; use one of: {', '.join(SHARES_CONTEXT)}"
-            )
+        check_supported(config, SHARES_CONTEXT)
         prepare_language_model(config, arguments.dropout, arguments.attention_dropout)
         model: Any = load_pretrained(config, AutoModelForCausalLM)
         model.loss_type = "ForCausalLM"  # transformers warns that it cannot tell this from GPT's class name

@@ -19,7 +19,7 @@ from ..errors import InputError
 from ..modeling_cosmic import CosmicForTurnClassification
 from ..pretrained.loading import describe_failure, explain_failure, load_model
 from ..processing_cosmic import CosmicProcessor
-from .family import LORA_LEARNING_RATE, Family
+from .family import Family
 from .family_compm import DEFAULT_BACKBONE, CoMPMFamily
 from .feature_cache import FeatureCache
 from .flags import CurriculumArguments, ModelArguments
@@ -73,7 +73,7 @@ class CosmicFamily(Family):
             raise InputError("--encoder_epochs and --encoder_batch_size must be above 0")
         encoder = ModelArguments("compm", EMOTION, model.backbone, model.attention_dropout, context_mode="target_only")
         family, training = CoMPMFamily(), copy.copy(arguments.training)
-        usual_rate = LORA_LEARNING_RATE if tuning.lora_rank else family.learning_rate(encoder)
+        usual_rate = family.default_rate(encoder, tuning)
         training.learning_rate = usual_rate if model.encoder_learning_rate is None else model.encoder_learning_rate
         training.num_train_epochs = model.encoder_epochs or ENCODER_EPOCHS
         training.per_device_train_batch_size = model.encoder_batch_size or ENCODER_BATCH_SIZE

@@ -26,12 +26,12 @@ class FeatureCache:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"cannot keep the features in {folder}: {error.strerror}") from None
-        self.parts = [("utterance_vectors", model.encode_utterances, ["input_ids", "attention_mask"])]
-        self.digests = [_digest(model.utterance_encoder, model.config.format_version)]
+        digest = _digest(model.utterance_encoder, model.config.format_version)
+        self.parts = [("utterance_vectors", model.encode_utterances, ["input_ids", "attention_mask"], digest)]
         if model.comet is not None:
             inputs = ["sentence_ids", "sentence_mask", "sentence_counts"]
-            self.parts.append(("commonsense_vectors", model.encode_commonsense, inputs))
-            self.digests.append(_digest(model.comet, model.config.format_version, model.config.comet_prompts))
+            digest = _digest(model.comet, model.config.format_version, model.config.comet_prompts)
+            self.parts.append(("commonsense_vectors", model.encode_commonsense, inputs, digest))
 
     def with_features(self, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
         """The processor's rows, each with its `features`."""
@@ -40,7 +40,7 @@ class FeatureCache:
             tokens, turns = self.processor.collate_texts(chunk), [len(row["speaker_ids"]) for row in chunk]
             vectors = {
                 name: self._vectors(encode, digest, [tokens[key] for key in inputs]).split(turns)
-                for (name, encode, inputs), digest in zip(self.parts, self.digests, strict=True)
+                for name, encode, inputs, digest in self.parts
             }
             featured += [
                 {**row, "features": {name: parts[index] for name, parts in vectors.items()}}
