@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -12,12 +13,14 @@ from .chat_table import ChatTable, table_from_dataset
 from .configuration_base import EMOTION
 from .conversation import Conversation, Turn, as_conversation, as_conversations, as_turn
 from .errors import InputError
+from .int8_encoder import with_int8_encoders
 from .pipeline_base import ConversationPipeline
 from .reply_columns import with_reply_columns
 from .transcript import is_transcript
 
 # Enough turns for the model to group rows of equal length, and few enough to keep memory flat.
 TURNS_PER_BATCH = 1024
+PRECISIONS = ("float32", "bfloat16", "int8")
 
 Prediction = dict[str, Any]
 
@@ -30,9 +33,30 @@ class ConversationEmotionPipeline(ConversationPipeline):
     >>> [turn["label"] for turn in classify("Ana: I got the job!\\nBen: You did?!")]
     ['joy', 'surprise']
     ```
+
+    Args:
+        precision: "bfloat16" or "int8" is faster than "float32", and moves the scores a little. int8 is for CPUs
+            and needs OpenVINO. The model's own weights never change.
     """
 
     conversation_task = EMOTION
+
+    def __init__(self, *args: Any, precision: str = "float32", device: Any = None, **kwargs: Any) -> None:
+        if precision not in PRECISIONS:
+            raise InputError(f"precision is '{precision}'; use one of: {', '.join(PRECISIONS)}")
+        super().__init__(*args, device="cpu" if device is None and precision == "int8" else device, **kwargs)
+        if precision == "int8" and self.device.type != "cpu":
+            raise InputError(f"precision 'int8' runs on the CPU, not on {self.device}; use 'bfloat16' there")
+        self.precision = precision
+        self._int8_model = with_int8_encoders(self.model) if precision == "int8" else None
+
+    @property
+    def running_model(self) -> Any:
+        """The model that computes the scores, inside `in_precision`."""
+        return self.model if self._int8_model is None else self._int8_model
+
+    def in_precision(self) -> AbstractContextManager[Any]:
+        return torch.autocast(self.device.type, torch.bfloat16) if self.precision == "bfloat16" else nullcontext()
 
     @property
     def labels(self) -> list[str]:
@@ -77,7 +101,8 @@ class ConversationEmotionPipeline(ConversationPipeline):
         return self.processor(input_, return_tensors="pt")
 
     def _forward(self, input_tensors: Any, **_: Any) -> Any:
-        return {"logits": self.model(**input_tensors).logits}
+        with self.in_precision():
+            return {"logits": self.running_model(**input_tensors).logits}
 
     def postprocess(self, turns: Sequence[Turn], logits: Tensor) -> list[Prediction]:  # pyright: ignore[reportIncompatibleMethodOverride]
         labels = self.labels
@@ -121,11 +146,11 @@ class EmotionStream:
 
     def __init__(self, pipeline: ConversationEmotionPipeline, history: Conversation) -> None:
         self._pipeline = pipeline
-        self._state = pipeline.model.start_stream(pipeline.processor)
+        self._state = pipeline.running_model.start_stream(pipeline.processor)
         self._lock = threading.Lock()
         self._interrupted = False
         turns = history.without_blank_turns().turns
-        with torch.no_grad():
+        with torch.no_grad(), pipeline.in_precision():
             for start in range(0, len(turns), TURNS_PER_BATCH):
                 self._state.skip(turns[start : start + TURNS_PER_BATCH])
 
@@ -134,7 +159,7 @@ class EmotionStream:
         turn = as_turn({"speaker": speaker, "text": text})
         logits = torch.zeros(len(self._pipeline.labels))
         if not turn.is_blank:
-            with self._lock, torch.no_grad():
+            with self._lock, torch.no_grad(), self._pipeline.in_precision():
                 if self._interrupted:
                     raise RuntimeError("an earlier turn failed half-way; rebuild with pipeline.stream(transcript)")
                 self._interrupted = True

@@ -39,7 +39,8 @@ class CosmicStreamState:
             )
         inputs = self.processor.collate_texts([self.processor.encode_texts([turn.text for turn in turns])])
         utterances, commonsense = self.model.turn_inputs(**{name: value.to(device) for name, value in inputs.items()})
-        emotions, self.state = self.model.onwards.advance(
-            self.state, utterances, commonsense, torch.tensor(speakers, device=device), [1] * len(turns)
-        )
+        with torch.autocast(device.type, enabled=False):  # as offline
+            emotions, self.state = self.model.onwards.advance(
+                self.state, utterances, commonsense, torch.tensor(speakers, device=device), [1] * len(turns)
+            )
         return emotions, utterances

@@ -17,7 +17,7 @@ from .inputs import checked_output, load_pipeline, logits_with_progress, quiet_l
 from .terminal import print_reply_scores, print_scores
 
 _FLAGS_OF = {
-    EMOTION: ("metric", "label_column"),
+    EMOTION: ("metric", "label_column", "precision"),
     RESPONSE: ("output", "sample", "seed", "decoding", "shuffle", "perplexity_only"),
 }
 

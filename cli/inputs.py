@@ -44,7 +44,8 @@ def load_pipeline(arguments: Namespace, task: str | None) -> Any:
         except (RuntimeError, AssertionError, ImportError):
             raise InputError(f"the device '{arguments.device}' is not available") from None
     quiet_libraries()
-    return open_pipeline(arguments.model, task, device=arguments.device)
+    precision = {"precision": arguments.precision} if getattr(arguments, "precision", None) else {}
+    return open_pipeline(arguments.model, task, device=arguments.device, **precision)
 
 
 def quiet_libraries() -> None:

@@ -37,6 +37,7 @@ def build_parser() -> argparse.ArgumentParser:
         "(default: a table in a terminal, CSV in a pipe)",
     )
     _add_input_flags(predict)
+    _add_precision_flag(predict)
 
     evaluate = command("evaluate", "score a model's emotions or replies against a file")
     evaluate.add_argument("--json", action="store_true", help="print one JSON object, with scores as fractions")
@@ -46,6 +47,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     _add_input_flags(evaluate).add_argument("--label_column", metavar="NAME", help="the column with the labels")
     _add_task_flag(evaluate)
+    _add_precision_flag(evaluate)
     replies = evaluate.add_argument_group("for a reply model")
     replies.add_argument("--output", "-o", metavar="FILE", help="for its replies (default: a new generations.jsonl)")
     replies.add_argument("--sample", type=int, metavar="N", help="score N replies, from random conversations")
@@ -77,6 +79,15 @@ def build_parser() -> argparse.ArgumentParser:
 def _add_model_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", help="a folder or a Hub id (default: the bundled English model)")
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+
+
+def _add_precision_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--precision",
+        choices=("float32", "bfloat16", "int8"),
+        help="of an emotion model: int8 is fastest on a CPU and bfloat16 suits a GPU; both move scores a little "
+        "(default: float32)",
+    )
 
 
 def _add_task_flag(parser: argparse.ArgumentParser) -> None:

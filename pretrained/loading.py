@@ -26,13 +26,13 @@ def emotion_pipeline(model: ModelName = None, **kwargs: Any) -> ConversationEmot
 
     Args:
         model: A Hub id or a folder. By default the bundled model, whose backbone is downloaded on first use.
-        kwargs: Arguments of the pipeline, such as `device` and `batch_size`.
+        kwargs: Arguments of the pipeline, such as `device`, `precision` and `batch_size`.
     """
     return open_pipeline(model, EMOTION, **kwargs)
 
 
 def response_pipeline(model: ModelName = None, **kwargs: Any) -> ConversationResponsePipeline:
-    """The `conversation-response` pipeline. It takes the arguments of `emotion_pipeline`."""
+    """The `conversation-response` pipeline. It takes the arguments of `emotion_pipeline`, but no `precision`."""
     return open_pipeline(model, RESPONSE, **kwargs)
 
 

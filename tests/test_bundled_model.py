@@ -51,6 +51,12 @@ def test_it_reads_plain_emotions(bundled):
     assert [bundled(f"A: {text}")[0]["label"] for text in said] == list(said.values())
 
 
+def test_int8_stays_near_its_scores(bundled):
+    int8 = compm.ConversationEmotionPipeline(bundled.model, processor=bundled.processor, precision="int8")
+    moves = (probabilities(int8(TRANSCRIPT)) - probabilities(bundled(TRANSCRIPT))).abs().amax(1)
+    assert 0 < moves.mean() < 0.05
+
+
 @pytest.mark.parametrize(("task", "limit"), [("emotion", 12_000_000), ("response", 8_000_000)])
 def test_the_trained_parts_are_small(task, limit):
     assert sum(path.stat().st_size for path in BUNDLES[task].folder.iterdir()) <= limit
@@ -106,7 +112,7 @@ def test_the_wheel_predicts_without_the_training_libraries_or_a_second_download(
     program = (
         "import sys, compm_cli.main; compm_cli.main.main();"
         "assert sys.modules['compm'].__file__.startswith(sys.path[1]);"
-        "assert not {'datasets', 'evaluate', 'matplotlib', 'gradio', 'sacrebleu'} & set(sys.modules)"
+        "assert not {'datasets', 'evaluate', 'matplotlib', 'gradio', 'sacrebleu', 'openvino'} & set(sys.modules)"
     )
     arguments = ("predict", ROOT / "examples/conversation.txt", "--output", "out.json")
     with running_hub() as hub:

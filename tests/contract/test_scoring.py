@@ -3,7 +3,7 @@ import torch
 from tiny import chat, probabilities
 from torch.testing import assert_close
 
-from compm import InputError
+from compm import ConversationEmotionPipeline, InputError
 
 LONG = chat(30)
 
@@ -76,3 +76,22 @@ def test_live_scores_equal_offline_scores(model):
     for known in (1, 13, 31, 34):
         rebuilt = model.stream(turns[:known])
         close([rebuilt.add(turn["speaker"], turn["text"]) for turn in turns[known:]], offline[known:], 1e-4)
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "int8"])
+def test_a_lower_precision_moves_the_scores_a_little_and_the_model_not_at_all(model, precision):
+    chats = [LONG, chat(1, seed=1), chat(5, seed=3, words=(20, 90))]
+    exact = probabilities([turn for turns in model(chats) for turn in turns])
+    if precision == "int8" and getattr(model.model.config, "utterance_config", model.model.config).model_type == "gpt2":
+        with pytest.raises(InputError, match=r"'int8' needs a backbone.*roberta"):
+            ConversationEmotionPipeline(model.model, processor=model.processor, precision=precision)
+        return
+    lower = ConversationEmotionPipeline(model.model, processor=model.processor, precision=precision, device="cpu")
+    moves = (probabilities([turn for turns in lower(chats) for turn in turns]) - exact).abs()
+    assert 1e-6 < moves.mean() < 0.01
+    assert moves.max() < 0.1
+    assert torch.equal(probabilities([turn for turns in model(chats) for turn in turns]), exact)
+    if not model.model.config.reads_later_turns:
+        live = lower.stream(LONG[:3])
+        answers = [live.add(turn["speaker"], turn["text"]) for turn in LONG[3:]]
+        assert 1e-6 < (probabilities(answers) - exact[3 : len(LONG)]).abs().mean() < 0.01
