@@ -4,19 +4,33 @@ import platform
 import re
 import resource
 import sys
+import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers
 
 
-def describe_machine() -> str:
+def describe_machine(device: torch.device | None = None) -> str:
+    card = f"{torch.cuda.get_device_name(device)}, " if device is not None and device.type == "cuda" else ""
     cpuinfo = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
     return (
-        f"{named[1] if named else platform.processor()}, {torch.get_num_threads()} threads, "
+        f"{card}{named[1] if named else platform.processor()}, {torch.get_num_threads()} threads, "
         f"torch {torch.__version__}, transformers {transformers.__version__}"
     )
+
+
+def seconds(work: Callable[..., Any], *arguments: Any) -> float:
+    """How long a call takes, with whatever it queues on an accelerator."""
+    wait = torch.accelerator.synchronize if torch.accelerator.is_available() else lambda: None
+    wait()
+    start = time.perf_counter()
+    work(*arguments)
+    wait()
+    return time.perf_counter() - start
 
 
 def peak_gigabytes(max_rss: int | None = None) -> float:

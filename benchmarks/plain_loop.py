@@ -14,23 +14,25 @@ from compm import Turn
 
 def plain_logits(model: Any, processor: Any, turns: Sequence[Turn]) -> Tensor:
     """(turns, labels). `model` is a `CoMPMForTurnClassification` in "per_turn" mode."""
+    return torch.stack([plain_turn_logits(model, processor, turns[: t + 1]) for t in range(len(turns))])
+
+
+def plain_turn_logits(model: Any, processor: Any, turns: Sequence[Turn]) -> Tensor:
+    """The logits of the last of `turns`: one of the program's examples."""
     parts = model.compm
     speakers = list(dict.fromkeys(turn.speaker for turn in turns))
-    logits = []
-    for t, target in enumerate(turns):
-        context = " ".join(f"<s{speakers.index(turn.speaker) + 1}> {turn.text}" for turn in turns[: t + 1])
-        output = _cls_states(parts.context_encoder, processor.tokenizer, [context], processor.max_context_length)[0]
-        if parts.memory_encoder is not None:
-            gru, projection = parts.speaker_memory.gru, parts.speaker_memory.projection
-            memory = output.new_zeros(gru.hidden_size)
-            if own_turns := [turn.text for turn in turns[:t] if turn.speaker == target.speaker]:
-                states = _cls_states(
-                    parts.memory_encoder, processor.memory_tokenizer, own_turns, processor.max_memory_length
-                )
-                memory = gru(states)[0][-1]
-            output = output + projection(memory)
-        logits.append(model.classifier(output))
-    return torch.stack(logits)
+    context = " ".join(f"<s{speakers.index(turn.speaker) + 1}> {turn.text}" for turn in turns)
+    output = _cls_states(parts.context_encoder, processor.tokenizer, [context], processor.max_context_length)[0]
+    if parts.memory_encoder is not None:
+        gru, projection = parts.speaker_memory.gru, parts.speaker_memory.projection
+        memory = output.new_zeros(gru.hidden_size)
+        if own_turns := [turn.text for turn in turns[:-1] if turn.speaker == turns[-1].speaker]:
+            states = _cls_states(
+                parts.memory_encoder, processor.memory_tokenizer, own_turns, processor.max_memory_length
+            )
+            memory = gru(states)[0][-1]
+        output = output + projection(memory)
+    return model.classifier(output)
 
 
 def _cls_states(encoder: Any, tokenizer: Any, texts: list[str], length: int) -> Tensor:

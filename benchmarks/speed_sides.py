@@ -1,0 +1,51 @@
+"""The models that `speed.py` compares."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from plain_loop import plain_turn_logits
+
+from compm import CoMPMForTurnClassification, CoMPMProcessor, ConversationEmotionPipeline, Turn, emotion_pipeline
+from compm.training.family_compm import DEFAULT_BACKBONE
+
+PLAIN, PER_TURN, ONE_PASS = "plain loop", "per_turn", "one_pass"
+LABELS = "abcdefg"
+
+
+class Sides:
+    """Time does not depend on the weights' values, so only the bundled model, which is also scored, is trained."""
+
+    def __init__(self, backbone: str | None, device: torch.device) -> None:
+        self.bundled, self.backbone, self.device = backbone is None, backbone or DEFAULT_BACKBONE, device
+        self.pipelines: dict[str, Any] = {}
+
+    def untrained(self, context_mode: str, labels: Sequence[str] = LABELS, **settings: Any) -> tuple[Any, Any]:
+        model: Any = CoMPMForTurnClassification.from_backbones(
+            self.backbone, labels=labels, context_mode=context_mode, **settings
+        )
+        return model.to(self.device), CoMPMProcessor.from_backbones(model.config)
+
+    def pipeline(self, name: str) -> Any:
+        """`name` is a context mode, for float32, or `one_pass` and a precision."""
+        if name not in self.pipelines:
+            mode, _, precision = name.partition(", ")
+            if precision:
+                model, processor = self.pipeline(mode).model, self.pipeline(mode).processor
+            elif mode == ONE_PASS and self.bundled:
+                bundled = emotion_pipeline(device=self.device)
+                model, processor = bundled.model, bundled.processor
+            else:
+                model, processor = self.untrained(mode)
+            self.pipelines[name] = ConversationEmotionPipeline(
+                model, processor=processor, device=self.device, precision=precision or "float32"
+            )
+        return self.pipelines[name]
+
+    def ours(self) -> list[str]:
+        precisions = ["bfloat16", "int8"] if self.device.type == "cpu" else ["bfloat16"]
+        return [PER_TURN, ONE_PASS, *(f"{ONE_PASS}, {precision}" for precision in precisions)]
+
+    @torch.no_grad()
+    def plain_turn(self, turns: Sequence[Turn]) -> None:
+        plain_turn_logits(self.pipeline(PER_TURN).model, self.pipeline(PER_TURN).processor, turns).cpu()
