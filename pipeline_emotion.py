@@ -68,7 +68,7 @@ class ConversationEmotionPipeline(ConversationPipeline):
         Args:
             inputs: One conversation, for a list with an entry per turn; several, for a list of such lists; or a
                 `datasets.Dataset`, for an entry per row, whether its rows are conversations or turns.
-            batch_size: The most conversations in one model call. It does not change the scores.
+            batch_size: The most conversations in one model call. In float32 it does not change the scores.
         """
         if (table := table_from_dataset(inputs)) is not None:
             return self._predict_rows(

@@ -11,6 +11,7 @@ from machine import describe_machine, peak_gigabytes
 
 from compm import emotion_pipeline
 from compm.data.reading import read_chats
+from compm.pipeline_emotion import PRECISIONS
 
 CENTRES = (20, 100, 250, 500)
 REACH = 10
@@ -29,10 +30,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", help="where the messages come from, such as MELD's test_sent_emo.csv")
     parser.add_argument("--model")
+    parser.add_argument("--precision", choices=PRECISIONS, default="float32")
     parser.add_argument("--streams", type=int, default=3)
     arguments = parser.parse_args()
     texts = [turn.text for chat in read_chats(arguments.file).conversations for turn in chat.turns]
-    classify = emotion_pipeline(arguments.model, device="cpu")
+    classify = emotion_pipeline(arguments.model, device="cpu", precision=arguments.precision)
 
     seconds: list[list[float]] = []
     held: list[list[int]] = []
@@ -49,7 +51,7 @@ def main() -> None:
             seconds[-1].append(time.perf_counter() - start)
             held[-1].append(tensor_bytes(vars(stream._state)))
 
-    print(f"{describe_machine()}\n{arguments.streams} streams, two speakers")
+    print(f"{describe_machine()}\n{arguments.streams} streams, two speakers, {arguments.precision}")
     medians = [statistics.median(t for run in seconds for t in run[c - REACH : c + REACH + 1]) for c in CENTRES]
     for centre, median in zip(CENTRES, medians, strict=True):
         most = max(size for run in held for size in run[: centre + 1]) / 1e6
