@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig, PreTrainedModel
 
+from .attention_masks import additive_mask
 from .backbones import SHARES_CONTEXT, check_supported, describe_backbone, load_pretrained, prepare_language_model
-from .encoder_passes import additive_mask, length_groups
+from .encoder_passes import length_groups
 from .errors import InputError
 
 # The speaker's intent, effect and reaction, then the effect on the listeners and their reaction.

@@ -8,7 +8,7 @@ from transformers.pipelines import PIPELINE_REGISTRY
 
 from .errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 EMOTION, RESPONSE = "emotion", "response"
 EMOTION_TASK, RESPONSE_TASK = "conversation-emotion", "conversation-response"
@@ -50,6 +50,8 @@ class ConversationConfig(PreTrainedConfig):
                 f"the checkpoint has format {self.format_version}, and this compm reads up to {FORMAT_VERSION}; "
                 "upgrade compm"
             )
+        # Format 2 added CoMPM's `turn_decay`, whose default of 0 is what format 1 computes.
+        self.format_version = FORMAT_VERSION
         if self.conversation_task not in self.task_classes:
             raise InputError(f"the task is '{self.conversation_task}'; use one of: {', '.join(self.task_classes)}")
         # `pipeline()` demands trust_remote_code for any task named here, even one that the installed package serves.

@@ -11,6 +11,7 @@ from .errors import InputError
 CONTEXT_MODES = ("one_pass", "per_turn", "target_only")
 DEFAULT_MAX_LENGTH = 512
 MIN_LENGTH = 8
+MAX_TURN_DECAY = 100
 
 
 class CoMPMConfig(ConversationConfig):
@@ -21,6 +22,7 @@ class CoMPMConfig(ConversationConfig):
         memory_config: The memory encoder's whole config, or None for no speaker memory.
         context_mode: "one_pass" encodes a conversation once under a turn-causal mask; "per_turn" encodes one prefix
             per turn, as in the paper; "target_only" encodes each turn alone.
+        turn_decay: In "one_pass", attention to a turn d back is weighted by (1 + d) ** -turn_decay.
         max_context_length: Tokens in one context window: by default 512, or the backbone's positions if fewer.
         freeze_memory_encoder: Keeps the memory encoder's weights fixed and its dropout off. The GRU still trains.
         memory_size: The GRU's width; by default the memory encoder's.
@@ -41,6 +43,7 @@ class CoMPMConfig(ConversationConfig):
     context_config: Any = None
     memory_config: Any = None
     context_mode: str = "one_pass"
+    turn_decay: float = 0.0
     max_context_length: int = 0
     freeze_memory_encoder: bool = True
     memory_size: int = 0
@@ -69,6 +72,8 @@ class CoMPMConfig(ConversationConfig):
         if self.context_mode == "target_only" and self.memory_config is not None:
             raise InputError("context_mode 'target_only' reads no other turn, so it cannot have a speaker memory")
         one_pass = self.context_mode == "one_pass"
+        if not 0 <= self.turn_decay <= MAX_TURN_DECAY:
+            raise InputError(f"turn_decay is {self.turn_decay}; use 0 to {MAX_TURN_DECAY}")
         if not backbone_kind(self.context_config).turn_causal and one_pass:
             served = ", ".join(name for name, kind in BACKBONE_KINDS.items() if kind.turn_causal)
             raise InputError(

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 from transformers import Cache, PreTrainedModel
 
+from .attention_masks import turn_causal_mask
 from .backbones import backbone_kind, first_position
 from .cpu_kernels import cpu_kernels
 from .packed_pass import encode_packed, packs
@@ -36,10 +37,15 @@ def encode_row_means(encoder: PreTrainedModel, input_ids: Tensor, attention_mask
 
 
 def encode_turn_means(
-    encoder: PreTrainedModel, input_ids: Tensor, attention_mask: Tensor, turn_ids: Tensor, target_mask: Tensor
+    encoder: PreTrainedModel,
+    input_ids: Tensor,
+    attention_mask: Tensor,
+    turn_ids: Tensor,
+    target_mask: Tensor,
+    turn_decay: float,
 ) -> Tensor:
     """The mean last-layer state of each turn, under the turn-causal mask: (turns, hidden)."""
-    return _mean_states(encoder, input_ids, attention_mask, target_mask, turn_ids, turn_causal=True)
+    return _mean_states(encoder, input_ids, attention_mask, target_mask, turn_ids, turn_decay)
 
 
 def _mean_states(
@@ -48,17 +54,18 @@ def _mean_states(
     attention_mask: Tensor,
     wanted: Tensor,
     owners: Tensor,
-    turn_causal: bool = False,
+    turn_decay: float | None = None,
     layers: int = 1,
 ) -> Tensor:
-    """For each number in `owners`, the mean state of its `wanted` tokens."""
+    """For each number in `owners`, the mean state of its `wanted` tokens.
+
+    With a `turn_decay`, the owners are turns and attention is turn-causal.
+    """
     packed = can_pack(encoder, input_ids.device)
 
     def encode(ids: Tensor, mask: Tensor, read: Tensor, owned_by: Tensor) -> Tensor:
         with cpu_kernels(ids.device):
-            return (encode_packed if packed else _encode_padded)(
-                encoder, ids, mask, read, owned_by if turn_causal else None, layers
-            )
+            return (encode_packed if packed else _encode_padded)(encoder, ids, mask, read, owned_by, turn_decay, layers)
 
     run = with_bounded_memory(encode, encoder, attention_mask)
     counts = torch.bincount(owners[wanted])
@@ -83,24 +90,30 @@ def _encode_padded(
     input_ids: Tensor,
     attention_mask: Tensor,
     wanted: Tensor,
-    turn_ids: Tensor | None,
+    turn_ids: Tensor,
+    turn_decay: float | None,
     layers: int,
 ) -> Tensor:
     """What `encode_packed` gives, through the encoder's own `forward`."""
-    if turn_ids is not None:
-        return encode_turn_causal(encoder, input_ids, attention_mask, turn_ids)[wanted]
+    if turn_decay is not None:
+        return encode_turn_causal(encoder, input_ids, attention_mask, turn_ids, turn_decay)[wanted]
     output = encoder(input_ids=input_ids, attention_mask=attention_mask, output_hidden_states=layers > 1)
     last = output.hidden_states[1:][-layers:] if layers > 1 else [output.last_hidden_state]
     return torch.stack([states[wanted] for states in last]).mean(0)
 
 
 def encode_turn_causal(
-    encoder: PreTrainedModel, input_ids: Tensor, attention_mask: Tensor, turn_ids: Tensor, cache: Cache | None = None
+    encoder: PreTrainedModel,
+    input_ids: Tensor,
+    attention_mask: Tensor,
+    turn_ids: Tensor,
+    turn_decay: float = 0.0,
+    cache: Cache | None = None,
 ) -> Tensor:
-    """Token states where a token sees its whole turn, all earlier turns and whatever `cache` holds."""
-    cached = 0 if cache is None else cache.get_seq_length()
-    visible = (turn_ids[:, None, :] <= turn_ids[:, :, None]) & attention_mask[:, None, :].bool()
-    mask = additive_mask(visible, encoder.dtype)
+    """Token states where a token sees its whole turn and all earlier ones. `turn_ids` starts with any cached tokens."""
+    cached = turn_ids.shape[1] - input_ids.shape[1]
+    padding = torch.nn.functional.pad(~attention_mask.bool(), (cached, 0))[:, None, None]
+    mask = turn_causal_mask(turn_ids[:, cached:], turn_ids, turn_decay, encoder.dtype)
     positions = torch.arange(input_ids.shape[1], device=input_ids.device) + first_position(encoder.config) + cached
     cache_argument = {}
     if cache is not None:
@@ -109,16 +122,11 @@ def encode_turn_causal(
         cache_argument = {name: cache}
     return encoder(
         input_ids=input_ids,
-        attention_mask=torch.nn.functional.pad(mask, (cached, 0))[:, None],
+        attention_mask=mask.masked_fill_(padding, torch.finfo(mask.dtype).min),
         position_ids=positions.expand_as(input_ids),
         use_cache=cache is not None,
         **cache_argument,
     ).last_hidden_state
-
-
-def additive_mask(visible: Tensor, dtype: torch.dtype) -> Tensor:
-    """Eager attention would add a boolean mask as 0 and 1."""
-    return torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, torch.finfo(dtype).min)
 
 
 def is_sharded(encoder: nn.Module) -> bool:

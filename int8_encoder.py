@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from transformers import Cache, PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput
 
+from .attention_masks import additive_mask
 from .backbones import BACKBONE_KINDS
-from .encoder_passes import additive_mask
 from .errors import InputError
 
 # Each token's activations get a scale per this many values, which confines RoBERTa's few huge ones.

@@ -19,6 +19,7 @@ from .speaker_memory import SpeakerMemory
 from .streaming_compm import CoMPMStreamState
 
 MEMORY_KINDS = ("frozen", "trained", "scratch", "none")
+TURN_DECAY = 2.0
 
 Model = TypeVar("Model", bound="CoMPMPreTrainedModel")
 
@@ -34,6 +35,7 @@ class CoMPMPreTrainedModel(ConversationPreTrainedModel):
         *,
         labels: Sequence[str] | None = None,
         context_mode: str = "one_pass",
+        turn_decay: float | None = None,
         memory: str | None = None,
         memory_backbone: str | None = None,
         attention_dropout: float | None = None,
@@ -45,6 +47,7 @@ class CoMPMPreTrainedModel(ConversationPreTrainedModel):
             backbone: The context encoder.
             labels: The classes, in order.
             context_mode: See `CoMPMConfig`.
+            turn_decay: See `CoMPMConfig`. By default 2 in "one_pass".
             memory: The memory encoder is "frozen" (the default), "trained", or trained from "scratch";
                 "none" leaves out the speaker memory, as "target_only" does.
             memory_backbone: The memory encoder, if it differs from `backbone`.
@@ -56,6 +59,10 @@ class CoMPMPreTrainedModel(ConversationPreTrainedModel):
             raise InputError(f"memory is '{memory}'; use one of: {', '.join(MEMORY_KINDS)}")
         if memory == "none" and memory_backbone:
             raise InputError("memory_backbone is set, but this model has no speaker memory")
+        if turn_decay is None:
+            turn_decay = TURN_DECAY if context_mode == "one_pass" else 0.0
+        elif turn_decay and context_mode != "one_pass":
+            raise InputError(f"turn_decay applies to context_mode 'one_pass', not to '{context_mode}'; leave it out")
         context_config = memory_config = AutoConfig.from_pretrained(backbone)
         differ = memory_backbone is not None and memory_backbone != backbone
         if memory_backbone and differ:
@@ -67,6 +74,7 @@ class CoMPMPreTrainedModel(ConversationPreTrainedModel):
             context_config=context_config,
             memory_config=None if memory == "none" else memory_config,
             context_mode=context_mode,
+            turn_decay=turn_decay,
             freeze_memory_encoder=memory == "frozen",
             **{"project_memory": differ, **config_fields, **label_fields(labels)},
         )
@@ -139,7 +147,9 @@ class CoMPMModel(CoMPMPreTrainedModel):
         if (turn_ids is not None) != (self.config.context_mode == "one_pass"):
             raise ValueError(f"the processor's context_mode is not the model's ('{self.config.context_mode}')")
         if turn_ids is not None and target_mask is not None:
-            turns = encode_turn_means(self.context_encoder, input_ids, attention_mask, turn_ids, target_mask)
+            turns = encode_turn_means(
+                self.context_encoder, input_ids, attention_mask, turn_ids, target_mask, self.config.turn_decay
+            )
         else:
             turns = encode_cls(self.context_encoder, input_ids, attention_mask)
         if self.speaker_memory is not None:

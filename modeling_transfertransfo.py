@@ -8,10 +8,11 @@ from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer, DynamicCache, GenerationMixin, PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput
 
+from .attention_masks import additive_mask
 from .backbones import hub_id, load_pretrained, prepare_language_model
 from .configuration_transfertransfo import MARKERS, TransferTransfoConfig
 from .decoding import DECODINGS
-from .encoder_passes import additive_mask, length_groups, with_bounded_memory
+from .encoder_passes import length_groups, with_bounded_memory
 from .layout_transfertransfo import STATE_COUNT
 from .modeling_base import CACHE_ARGUMENT, ConversationPreTrainedModel, ReplyOutput, placed, step_mean
 from .pipeline_response import ConversationResponsePipeline

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from .attention_masks import turn_causal_mask
 from .backbones import first_position
 
 MAX_PACK_TOKENS = 2048
@@ -27,17 +28,18 @@ def encode_packed(
     input_ids: Tensor,
     attention_mask: Tensor,
     wanted: Tensor,
-    turn_ids: Tensor | None = None,
-    layers: int = 1,
+    turn_ids: Tensor,
+    turn_decay: float | None,
+    layers: int,
 ) -> Tensor:
-    """The `wanted` tokens' mean state in the last `layers` layers. With `turn_ids`, attention is turn-causal."""
+    """The `wanted` tokens' mean state in the last `layers` layers. With a `turn_decay`, attention is turn-causal."""
     real = attention_mask.bool()
     positions = real.nonzero()[:, 1] + first_position(encoder.config)
     states = encoder.embeddings(input_ids=input_ids[real][None], position_ids=positions[None])[0]
     if hasattr(encoder, "embeddings_project"):  # ELECTRA
         states = encoder.embeddings_project(states)
 
-    blocks = _Blocks(real.sum(1), None if turn_ids is None else turn_ids[real], states.dtype)
+    blocks = _Blocks(real.sum(1), turn_ids[real], turn_decay, states.dtype)
     read = wanted[real].nonzero()[:, 0]
     *earlier, last = encoder.encoder.layer
     outputs = []
@@ -58,17 +60,16 @@ def _finish_layer(layer: Any, attended: Tensor, states: Tensor) -> Tensor:
 class _Blocks:
     """Neighbouring rows of equal length attend as one batch, which needs no padding either."""
 
-    def __init__(self, lengths: Tensor, turn_ids: Tensor | None, dtype: torch.dtype) -> None:
+    def __init__(self, lengths: Tensor, turn_ids: Tensor, turn_decay: float | None, dtype: torch.dtype) -> None:
         widths, counts = lengths.unique_consecutive(return_counts=True)
         self.shapes = list(zip(counts.tolist(), widths.tolist(), strict=True))
         self.sizes = [count * width for count, width in self.shapes]
         self.dtype = torch.promote_types(dtype, torch.float32)  # the CPU's attention is slower in bfloat16
         self.masks: list[Tensor | None] = [None] * len(self.sizes)
-        if turn_ids is not None:
+        if turn_decay is not None:
             for index, turns in enumerate(turn_ids.split(self.sizes)):
-                turns = turns.view(self.shapes[index])[:, None]
-                later = turns[..., None, :] > turns[..., :, None]
-                self.masks[index] = torch.zeros_like(later, dtype=self.dtype).masked_fill_(later, -torch.inf)
+                turns = turns.view(self.shapes[index])
+                self.masks[index] = turn_causal_mask(turns, turns, turn_decay, self.dtype)
 
     def attend(self, attention: Any, states: Tensor) -> Tensor:
         heads = attention.num_attention_heads

@@ -65,9 +65,10 @@ class CoMPMStreamState:
             self.cache = DynamicCache()
             segments = [[context.builder.cls_id], *context.window]
         input_ids, mask = self._on_device([[t for segment in segments for t in segment]], self.processor.tokenizer)
-        turn_ids = input_ids.new_tensor([[turn for turn, segment in enumerate(segments) for _ in segment]])
+        turn_ids = input_ids.new_tensor([[-1, *(turn for turn, tokens in enumerate(context.window) for _ in tokens)]])
+        encoder, decay = self.model.context_encoder, self.model.config.turn_decay
         with cpu_kernels(input_ids.device):
-            states = encode_turn_causal(self.model.context_encoder, input_ids, mask, turn_ids, self.cache)
+            states = encode_turn_causal(encoder, input_ids, mask, turn_ids, decay, self.cache)
         return states[0, -len(segments[-1]) :].mean(0)
 
     def _remember(self, turns: Sequence[Turn]) -> None:

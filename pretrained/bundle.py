@@ -38,7 +38,7 @@ BUNDLES = {
         _HERE.parent / "model_card.md",
         CoMPMForTurnClassification,
         CoMPMProcessor,
-        ("context_mode", "memory_size", "calibration_temperature"),
+        ("context_mode", "turn_decay", "memory_size", "calibration_temperature"),
     ),
     RESPONSE: Bundle(
         _HERE / "response",

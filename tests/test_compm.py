@@ -8,6 +8,7 @@ from torch.testing import assert_close
 from transformers import AutoModel, AutoModelForSequenceClassification, T5Config
 
 from compm import CoMPMForTurnClassification, CoMPMProcessor, InputError, encoder_passes
+from compm.attention_masks import turn_causal_mask
 from compm.backbones import BACKBONE_KINDS
 from compm.conversation import as_conversation
 
@@ -58,6 +59,27 @@ def test_one_pass_attends_to_its_whole_turn_and_to_no_later_one(build, tmp_path,
         changed[0, position] = 20
         moved = (states(changed) - states(ids)).abs().amax(1) > 1e-6
         assert moved.tolist() == (turn_ids[0] >= turn_ids[0, position]).tolist()
+
+
+def test_attention_fades_with_the_distance_in_turns_and_not_for_cls():
+    turns = torch.tensor([[-1, 4, 5, 5, 6, 7]])
+    weights = turn_causal_mask(turns[:, 4:5], turns, 2.0, torch.float32).exp()
+    assert_close(weights.flatten(), torch.tensor([1, 1 / 9, 1 / 4, 1 / 4, 1, 0]))
+
+
+def test_a_steep_decay_leaves_a_turn_to_itself(build):
+    def moved(decay):
+        classify = build(memory="none", turn_decay=decay)
+        first, second = (classify(f"A: {opening}\nB: oh no") for opening in ("so ok", "it red"))
+        return (probabilities(first) - probabilities(second))[1].abs().max()
+
+    assert moved(0) > moved(2) > 1e-4 > moved(50)
+
+
+@pytest.mark.parametrize("settings", [{"turn_decay": -1}, {"turn_decay": 1, "context_mode": "per_turn"}])
+def test_a_decay_that_cannot_apply_is_refused(build, settings):
+    with pytest.raises(InputError, match="turn_decay"):
+        build(**settings)
 
 
 @pytest.mark.parametrize("model_type", ONE_PASS_TYPES)

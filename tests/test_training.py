@@ -233,3 +233,10 @@ def test_each_recipe_runs_on_a_tiny_backbone(command, flags, backbone, comet, tm
     command("train", recipe, *flags, "--max_steps", 2, "--sample", 2)
     assert read_json(tmp_path / "run/run.json")["model"] == settings.get("model", "compm")
     assert read_json(tmp_path / "run/scores.json")["validation"]
+
+
+@pytest.mark.parametrize(("given", "decay"), [((), 2), (("--turn_decay", 0), 0), (("--context_mode", "per_turn"), 0)])
+def test_a_run_records_the_turn_decay_that_its_model_gets(flags, given, decay):
+    arguments = parsed(*flags, *given)
+    assert build_trainer(read_task(arguments)).model.config.turn_decay == decay
+    assert (arguments.model.turn_decay or 0) == decay

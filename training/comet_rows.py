@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..attention_masks import additive_mask
 from ..backbones import SHARES_CONTEXT
-from ..encoder_passes import additive_mask
 from ..token_rows import IGNORED_LABEL, length_mask, padded, text_pieces
 from .event_splits import Events
 
