@@ -74,6 +74,8 @@ class CoMPMConfig(ConversationConfig):
         one_pass = self.context_mode == "one_pass"
         if not 0 <= self.turn_decay <= MAX_TURN_DECAY:
             raise InputError(f"turn_decay is {self.turn_decay}; use 0 to {MAX_TURN_DECAY}")
+        if self.turn_decay and not one_pass:
+            raise InputError(f"turn_decay is for context_mode 'one_pass', not '{self.context_mode}'; leave it out")
         if not backbone_kind(self.context_config).turn_causal and one_pass:
             served = ", ".join(name for name, kind in BACKBONE_KINDS.items() if kind.turn_causal)
             raise InputError(

@@ -19,7 +19,6 @@ from .speaker_memory import SpeakerMemory
 from .streaming_compm import CoMPMStreamState
 
 MEMORY_KINDS = ("frozen", "trained", "scratch", "none")
-TURN_DECAY = 2.0
 
 Model = TypeVar("Model", bound="CoMPMPreTrainedModel")
 
@@ -35,7 +34,6 @@ class CoMPMPreTrainedModel(ConversationPreTrainedModel):
         *,
         labels: Sequence[str] | None = None,
         context_mode: str = "one_pass",
-        turn_decay: float | None = None,
         memory: str | None = None,
         memory_backbone: str | None = None,
         attention_dropout: float | None = None,
@@ -47,7 +45,6 @@ class CoMPMPreTrainedModel(ConversationPreTrainedModel):
             backbone: The context encoder.
             labels: The classes, in order.
             context_mode: See `CoMPMConfig`.
-            turn_decay: See `CoMPMConfig`. By default 2 in "one_pass".
             memory: The memory encoder is "frozen" (the default), "trained", or trained from "scratch";
                 "none" leaves out the speaker memory, as "target_only" does.
             memory_backbone: The memory encoder, if it differs from `backbone`.
@@ -59,10 +56,6 @@ class CoMPMPreTrainedModel(ConversationPreTrainedModel):
             raise InputError(f"memory is '{memory}'; use one of: {', '.join(MEMORY_KINDS)}")
         if memory == "none" and memory_backbone:
             raise InputError("memory_backbone is set, but this model has no speaker memory")
-        if turn_decay is None:
-            turn_decay = TURN_DECAY if context_mode == "one_pass" else 0.0
-        elif turn_decay and context_mode != "one_pass":
-            raise InputError(f"turn_decay applies to context_mode 'one_pass', not to '{context_mode}'; leave it out")
         context_config = memory_config = AutoConfig.from_pretrained(backbone)
         differ = memory_backbone is not None and memory_backbone != backbone
         if memory_backbone and differ:
@@ -74,7 +67,6 @@ class CoMPMPreTrainedModel(ConversationPreTrainedModel):
             context_config=context_config,
             memory_config=None if memory == "none" else memory_config,
             context_mode=context_mode,
-            turn_decay=turn_decay,
             freeze_memory_encoder=memory == "frozen",
             **{"project_memory": differ, **config_fields, **label_fields(labels)},
         )

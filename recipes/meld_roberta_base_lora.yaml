@@ -2,7 +2,6 @@
 # bf16 needs a GPU, or a CPU with AVX-512 BF16 or AMX; elsewhere add --bf16 false.
 backbone: FacebookAI/roberta-base
 context_mode: one_pass
-turn_decay: 0
 memory: frozen
 memory_size: 256
 attention_dropout: 0

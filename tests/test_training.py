@@ -235,8 +235,6 @@ def test_each_recipe_runs_on_a_tiny_backbone(command, flags, backbone, comet, tm
     assert read_json(tmp_path / "run/scores.json")["validation"]
 
 
-@pytest.mark.parametrize(("given", "decay"), [((), 2), (("--turn_decay", 0), 0), (("--context_mode", "per_turn"), 0)])
-def test_a_run_records_the_turn_decay_that_its_model_gets(flags, given, decay):
-    arguments = parsed(*flags, *given)
-    assert build_trainer(read_task(arguments)).model.config.turn_decay == decay
-    assert (arguments.model.turn_decay or 0) == decay
+@pytest.mark.parametrize(("given", "decay"), [((), 0), (("--turn_decay", 2), 2)])
+def test_the_turn_decay_reaches_the_model(flags, given, decay):
+    assert build_trainer(read_task(parsed(*flags, *given))).model.config.turn_decay == decay

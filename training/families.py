@@ -37,7 +37,6 @@ def find_family(arguments: ModelArguments) -> Family:
         if arguments.task not in tasks:
             able = " or ".join(name for name, tasks in FAMILIES.items() if arguments.task in tasks)
             raise InputError(f"--model {arguments.model} cannot learn --task {arguments.task}; use --model {able}")
-        tasks[arguments.task].fill_defaults(arguments)
         return tasks[arguments.task]
     if arguments.task == COMMONSENSE:
         raise InputError(f"--task {COMMONSENSE} needs --model comet; name the model to start from with --backbone")

@@ -33,9 +33,6 @@ class Family(ABC):
     def lora_parts(self, model: Any, arguments: ModelArguments) -> tuple[list[PreTrainedModel], list[str]]:
         """The backbones that get LoRA, and the names of the modules that train whole beside it."""
 
-    def fill_defaults(self, arguments: ModelArguments) -> None:  # noqa: B027
-        """Sets any flag of a new model that the run must record, so that no other default resumes it."""
-
     def stages(self, arguments: "Arguments") -> list["Arguments"]:
         """The runs that make the model, in order. Each but the last leaves a model in a folder of its own."""
         return [arguments]

@@ -8,7 +8,7 @@ from datasets import Dataset, Features, List, Value
 from transformers import PreTrainedModel
 
 from ..configuration_compm import CoMPMConfig
-from ..modeling_compm import TURN_DECAY, CoMPMForTurnClassification
+from ..modeling_compm import CoMPMForTurnClassification
 from ..processing_compm import CoMPMProcessor
 from ..token_rows import padded_with_mask
 from .family import Family
@@ -30,10 +30,6 @@ class CoMPMFamily(Family):
         settings = {"backbone": DEFAULT_BACKBONE, **arguments.shaping_among(_FLAGS)}
         model = CoMPMForTurnClassification.from_backbones(**settings, labels=splits.labels)
         return model, CoMPMProcessor.from_backbones(model.config)
-
-    def fill_defaults(self, arguments: ModelArguments) -> None:
-        if arguments.turn_decay is None and arguments.context_mode in (None, "one_pass"):
-            arguments.turn_decay = TURN_DECAY
 
     def recurrent_parts(self, model: Any) -> tuple[str, ...]:
         return ("speaker_memory",)

@@ -27,7 +27,7 @@ class ModelArguments:
     lowercase: bool | None = _flag("Replies: puts text in lower case, with no space before punctuation.")
 
     context_mode: str | None = _flag("compm: one_pass (the default), per_turn or target_only.")
-    turn_decay: float | None = _flag("compm: how fast one_pass's attention fades over earlier turns. By default 2.")
+    turn_decay: float | None = _flag("compm: how fast one_pass's attention fades over earlier turns. By default 0.")
     memory: str | None = _flag("compm: the memory encoder is frozen (the default), trained, scratch or none.")
     memory_backbone: str | None = _flag("compm: the memory encoder, if it differs from the backbone.")
     memory_size: int | None = _flag("compm: the width of the memory's GRU. By default its encoder's.")
