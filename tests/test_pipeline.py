@@ -125,7 +125,8 @@ def test_a_stream_that_failed_half_way_gives_no_wrong_scores(classify):
         raise torch.OutOfMemoryError
 
     live = classify.stream()
-    with classify.model.compm.memory_encoder.register_forward_hook(fail), pytest.raises(torch.OutOfMemoryError):
+    embeddings = classify.model.compm.memory_encoder.embeddings
+    with embeddings.register_forward_hook(fail), pytest.raises(torch.OutOfMemoryError):
         live.add("A", "ok")
     with pytest.raises(RuntimeError, match="rebuild"):
         live.add("A", "ok")
