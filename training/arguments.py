@@ -94,9 +94,20 @@ def parse_arguments(argv: Sequence[str]) -> Arguments:
         raise InputError("--curriculum applies to emotion models only, and not beside --label_smoothing_factor")
     if tuning.distractors is not None and model.task != RESPONSE:
         raise InputError("--distractors applies to transfertransfo only")
+    _check_teacher(model, tuning, data, softened=curriculum.enabled or training.label_smoothing_factor > 0)
     if training.learning_rate is None:
         training.learning_rate = family.default_rate(model, tuning)
     return Arguments(model, tuning, curriculum, data, training, upload, family)
+
+
+def _check_teacher(model: ModelArguments, tuning: TuningArguments, data: DataArguments, *, softened: bool) -> None:
+    if tuning.teacher is None:
+        if tuning.teacher_weight is not None or data.unlabelled_file is not None:
+            raise InputError("--teacher_weight and --unlabelled_file need a --teacher")
+    elif model.task != EMOTION or softened:
+        raise InputError("--teacher applies to emotion models only, and not beside --curriculum or label smoothing")
+    elif tuning.teacher_weight is not None and not 0 <= tuning.teacher_weight <= 1:
+        raise InputError(f"--teacher_weight is {tuning.teacher_weight}; it must lie between 0 and 1")
 
 
 def _recipe_flags(path: Path, parser: argparse.ArgumentParser) -> list[str]:

@@ -56,7 +56,10 @@ class CoMPMFamily(Family):
             vectors = model.compm.encode_memory(ids.to(model.device), mask.to(model.device)).float().cpu()
             return {"memory_vectors": [list(part.numpy()) for part in vectors.split(list(map(len, conversations)))]}
 
-        kept = {name: feature for name, feature in splits[0].features.items() if name != "memory_input_ids"}
+        def features(rows: Dataset) -> Features:
+            kept = {name: feature for name, feature in rows.features.items() if name != "memory_input_ids"}
+            return Features({**kept, "memory_vectors": List(List(Value("float32")))})
+
         return [
             rows.map(
                 encode,
@@ -64,7 +67,7 @@ class CoMPMFamily(Family):
                 batch_size=128,
                 input_columns="memory_input_ids",
                 remove_columns="memory_input_ids",
-                features=Features({**kept, "memory_vectors": List(List(Value("float32")))}),
+                features=features(rows),
                 keep_in_memory=True,
                 new_fingerprint="memory-vectors",  # or `datasets` would hash the whole model
                 desc="Encoding the speaker memory",

@@ -2,7 +2,7 @@
 
 import hashlib
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -29,11 +29,12 @@ class Splits:
     test: list[Conversation]
     sources: dict[str, str]
     linked: bool = False
+    unlabelled: list[Conversation] = field(default_factory=list)
 
     def digest(self) -> str:
         """Stands for all that a run learns and chooses by."""
         digest = hashlib.sha256()
-        for conversations in (self.train, self.validation):
+        for conversations in filter(None, (self.train, self.validation, self.unlabelled)):
             for conversation in conversations:
                 digest.update(ascii([(turn.speaker, turn.text, turn.label) for turn in conversation.turns]).encode())
                 if self.linked:
@@ -96,7 +97,23 @@ def read_splits(data: DataArguments, seed: int, *, labelled: bool = True, linked
             )
         read["train"], read["validation"] = split_off(read["train"], data.validation_fraction, seed)
         sources["validation"] = f"split off {sources['train']} by conversation"
-    return Splits(labels, read["train"], read["validation"], read["test"], sources, linked)
+    unlabelled = []
+    if data.unlabelled_file is not None:
+        chats = read_chats(data.unlabelled_file, data, linked=linked)
+        unlabelled = _unseen(chats, [conversation for split in read.values() for conversation in split])
+        sources["unlabelled"] = Path(data.unlabelled_file).resolve().name
+    return Splits(labels, read["train"], read["validation"], read["test"], sources, linked, unlabelled)
+
+
+def _unseen(chats: ChatTable, others: list[Conversation]) -> list[Conversation]:
+    """A whole export often holds the labelled conversations too, and the held-out ones must stay unlearnt."""
+
+    def words(conversation: Conversation) -> tuple[str, ...]:
+        return tuple(" ".join(turn.text.casefold().split()) for turn in conversation.turns)
+
+    seen = set(map(words, others))
+    spoken = (conversation.without_blank_turns() for conversation in chats.conversations)
+    return [conversation for conversation in spoken if conversation.turns and words(conversation) not in seen]
 
 
 def _labelled(chats: ChatTable) -> list[Conversation]:

@@ -17,6 +17,7 @@ from .arguments import Arguments
 from .calibration import fit_temperature
 from .curriculum import Curriculum
 from .curriculum_trainer import CurriculumTrainer
+from .distillation import DistillationTrainer, taught_targets
 from .metrics import EmotionF1
 from .plots import save_confusion_matrix
 from .scores import METRIC_NAMES, LabelledTurns, choose_metric, percent, selection_metric
@@ -41,13 +42,14 @@ class EmotionTask:
 
     def trainer(self, model: Any, processor: Any, **common: Any) -> ConversationTrainer:
         settings = self.arguments.training
-        rows = [
-            Dataset.from_list([processor.encode(conversation, model.config.label2id) for conversation in conversations])
-            for conversations in (self.splits.train, self.splits.validation)
-        ]
+        label2id = model.config.label2id
+        held_out = [processor.encode(conversation, label2id) for conversation in self.splits.validation]
+        rows = [Dataset.from_list(self._training_rows(processor, label2id)), Dataset.from_list(held_out)]
         with torch.autocast(settings.device.type, torch.bfloat16, enabled=settings.bf16):
             train, validation = self.arguments.family.precompute(model, processor, rows, self.cache)
-        trainer = partial(CurriculumTrainer, curriculum=self.curriculum) if self.curriculum else ConversationTrainer
+        trainer: Any = ConversationTrainer if self.arguments.tuning.teacher is None else DistillationTrainer
+        if self.curriculum:
+            trainer = partial(CurriculumTrainer, curriculum=self.curriculum)
         return trainer(
             model=model,
             data_collator=processor.collate,
@@ -80,6 +82,16 @@ class EmotionTask:
         card = model_card(classify, folder.resolve().name, location=folder.as_posix(), run=run, scores=scores)
         card.save(folder / "README.md")
         return scores
+
+    def _training_rows(self, processor: Any, label2id: dict[str, int]) -> list[dict[str, Any]]:
+        tuning, conversations = self.arguments.tuning, self.splits.train + self.splits.unlabelled
+        if tuning.teacher is None:
+            return [processor.encode(conversation, label2id) for conversation in conversations]
+        taught = taught_targets(tuning.teacher, tuning.teacher_weight, conversations, label2id, self.arguments.training)
+        return [
+            {**processor.encode(conversation), "targets": targets.tolist()}
+            for conversation, targets in zip(conversations, taught, strict=True)
+        ]
 
     def _turn_metrics(self) -> Callable[[EvalPrediction], dict[str, float]]:
         """Trainer's `compute_metrics`. Its `corpus_metric` is what chooses the best checkpoint."""

@@ -47,12 +47,13 @@ def all_saved_responders(request, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def flags_of(backbone, comet):
+def flags_of(backbone, comet, checkpoint):
     """Gives a family's flags for `train.py`, with any backbone's or BiLSTM's dropout at a rate."""
 
     def flags(family, dropout=0.0):
         model_type, own = TRAINED_MODELS[family]
         start = ["--backbone", backbone(model_type, dropout=dropout)] if model_type else ["--dropout", dropout]
-        return [*({"COMET": comet(), "RATE": dropout}.get(word, word) for word in own.split()), *start]
+        named = {"COMET": comet(), "TEACHER": checkpoint, "RATE": dropout}
+        return [*(named.get(word, word) for word in own.split()), *start]
 
     return flags

@@ -24,10 +24,10 @@ RESPONSE_MODELS = {
 }
 
 # The type of a tiny --backbone, and the flags of `train.py` that turn the family's own dropout off.
-# COMET stands for a tiny one's folder, and RATE for the test's rate of dropout.
+# COMET and TEACHER stand for tiny ones' folders, and RATE for the test's rate of dropout.
 TRAINED_MODELS = {
     "compm-full": ("roberta", "--model compm --memory trained --memory_dropout 0 --gradient_checkpointing true"),
-    "compm-lora": ("roberta", "--model compm --memory frozen --memory_dropout 0 --lora_rank 4"),
+    "compm-lora": ("roberta", "--model compm --memory frozen --memory_dropout 0 --lora_rank 4 --teacher TEACHER"),
     "compm-hcl": (
         "roberta",
         "--model compm --memory none --curriculum hcl --curriculum_share 1 --curriculum_buckets 3",
