@@ -40,6 +40,9 @@ class BiLSTMEncoder(nn.Module):
             return words.flatten(0, 1).index_select(0, mirrored).view_as(words)
 
         words = onwards = backwards = self.word_embeddings(input_ids)
+        if torch.is_autocast_enabled(words.device.type):
+            # torch picks the LSTM's kernel before autocast acts, and so may pick one that lacks bfloat16 on this CPU.
+            words = words.to(torch.get_autocast_dtype(words.device.type))
         for left_to_right, right_to_left in zip(self.left_to_right, self.right_to_left, strict=True):
             words = self.dropout(words)
             onwards, backwards = left_to_right(words)[0], mirror(right_to_left(mirror(words))[0])
