@@ -18,6 +18,8 @@ from .transcript import is_transcript
 
 MAX_CANDIDATES = 10_000
 CANDIDATES_PER_CALL = 128
+# Beams can be read back as the same tokens. The first wins then, or rounding, and so batch mates, would choose.
+TIE = 1e-4
 
 Reply = dict[str, Any]
 
@@ -97,7 +99,8 @@ class ConversationResponsePipeline(ConversationPipeline):
             finalists = [list(dict.fromkeys(texts[start : start + count])) for start in range(0, len(texts), count)]
             for options, scores in zip(finalists, self.measure(batch, finalists), strict=True):
                 choice = 0 if scores.choice_logits is None else weight * scores.choice_logits
-                best = int((scores.per_token + choice).argmax())
+                merit = scores.per_token + choice
+                best = int((merit >= merit.max() - TIE).int().argmax())
                 yield self.postprocess(options[best], scores.per_token[best].exp())
 
     def measure(

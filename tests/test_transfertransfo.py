@@ -150,6 +150,20 @@ def test_the_classifier_reranks_the_finished_beams(build_transfertransfo, monkey
     assert len(best) > 1
 
 
+@pytest.mark.parametrize("rounding", [-1e-6, 1e-6])
+def test_rounding_does_not_choose_between_beams_that_read_the_same(build_transfertransfo, monkeypatch, rounding):
+    respond = build_transfertransfo(lowercase=True)
+    respond.model.config.rerank_weight, measure = 1, respond.measure
+
+    def rounded(*arguments):
+        for scores in measure(*arguments):
+            yield replace(scores, choice_logits=scores.choice_logits + torch.tensor([0, rounding]))
+
+    monkeypatch.setattr(respond.processor, "decode_replies", lambda ids: ["Oh no", "oh no"])
+    monkeypatch.setattr(respond, "measure", rounded)
+    assert respond(chat(3), decoding="beam", num_beams=2)["text"] == "Oh no"
+
+
 def test_lowercase_makes_typed_text_look_like_the_corpus(build_transfertransfo):
     processor = build_transfertransfo(lowercase=True).processor
     assert torch.equal(processor("A: Oh no, it BROKE!")["input_ids"], processor("A: oh no , it broke !")["input_ids"])
