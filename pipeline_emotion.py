@@ -36,7 +36,7 @@ class ConversationEmotionPipeline(ConversationPipeline):
 
     Args:
         precision: "bfloat16" or "int8" is faster than "float32", and moves the scores a little. int8 is for CPUs
-            and needs OpenVINO. The model's own weights never change.
+            with VNNI and needs OpenVINO. The model's own weights never change.
     """
 
     conversation_task = EMOTION

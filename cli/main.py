@@ -85,8 +85,8 @@ def _add_precision_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--precision",
         choices=("float32", "bfloat16", "int8"),
-        help="of an emotion model: int8 is fastest on a CPU and bfloat16 suits a GPU; both move scores a little "
-        "(default: float32)",
+        help="of an emotion model: int8 is fastest on a CPU with VNNI and bfloat16 suits a GPU; both move scores a "
+        "little (default: float32)",
     )
 
 
