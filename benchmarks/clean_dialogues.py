@@ -1,10 +1,11 @@
 """Writes, as JSON Lines, the labelled training conversations that repeat neither each other nor held-out ones."""
 
 import argparse
-import json
 import re
 from collections import Counter
 from pathlib import Path
+
+from chat_file import write_chats
 
 from compm import Conversation
 from compm.data.reading import read_chats
@@ -37,10 +38,7 @@ def main() -> None:
             counts["sharing a long turn with a held-out one"] += 1
         elif kept.setdefault(key, conversation) is not conversation:
             counts["repeated"] += 1
-    with arguments.output.open("x", encoding="utf-8") as output:
-        for conversation in kept.values():
-            turns = [{"speaker": turn.speaker, "text": turn.text, "label": turn.label} for turn in conversation.turns]
-            print(json.dumps({"turns": turns}), file=output)
+    write_chats(arguments.output, kept.values(), "speaker", "text", "label")
     print(f"kept {len(kept)} conversations of {sum(map(len, kept))} turns; left out {dict(counts)}")
 
 

@@ -4,9 +4,10 @@ Two corpora of one show cut its lines at different places, so whole turns cannot
 """
 
 import argparse
-import json
 import re
 from pathlib import Path
+
+from chat_file import write_chats
 
 from compm import Conversation
 from compm.data.reading import read_chats
@@ -32,10 +33,7 @@ def main() -> None:
     )
     seen = set().union(*map(passages, held_out))
     kept = [conversation for conversation in candidates if seen.isdisjoint(passages(conversation))]
-    with arguments.output.open("x", encoding="utf-8") as output:
-        for conversation in kept:
-            turns = [{"speaker": turn.speaker, "text": turn.text} for turn in conversation.turns]
-            print(json.dumps({"turns": turns}), file=output)
+    write_chats(arguments.output, kept, "speaker", "text")
     print(f"kept {len(kept)} of {len(candidates)} conversations, with {sum(len(c.turns) for c in kept)} turns")
 
 
