@@ -1,9 +1,9 @@
 """The `conversation-emotion` pipeline: conversations in, an emotion per turn out."""
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -23,6 +23,7 @@ TURNS_PER_BATCH = 1024
 PRECISIONS = ("float32", "bfloat16", "int8")
 
 Prediction = dict[str, Any]
+Item = TypeVar("Item")
 
 
 class ConversationEmotionPipeline(ConversationPipeline):
@@ -80,7 +81,7 @@ class ConversationEmotionPipeline(ConversationPipeline):
 
     def logits(self, conversations: Iterable[Conversation], batch_size: int | None = None) -> Iterator[Tensor]:
         """Yields each conversation's (turns, labels) logits as they are ready. A blank turn's row is NaN."""
-        for batch in _batches(conversations, batch_size or self.batch_size):
+        for batch in batches(conversations, lambda chat: len(chat.turns), batch_size or self.batch_size):
             outputs: Any = self.forward(self.preprocess([conversation.without_blank_turns() for conversation in batch]))
             for conversation, padded in zip(batch, outputs["logits"], strict=True):
                 spoken = [index for index, turn in enumerate(conversation.turns) if not turn.is_blank]
@@ -168,14 +169,15 @@ class EmotionStream:
         return self._pipeline.postprocess([turn], logits[None])[0]
 
 
-def _batches(conversations: Iterable[Conversation], batch_size: int | None) -> Iterator[list[Conversation]]:
-    batch: list[Conversation] = []
+def batches(items: Iterable[Item], turns_in: Callable[[Item], int], most: int | None = None) -> Iterator[list[Item]]:
+    """Runs of at most `most` conversations and `TURNS_PER_BATCH` turns. A longer conversation stands alone."""
+    batch: list[Item] = []
     turns = 0
-    for conversation in conversations:
-        if batch and (len(batch) == batch_size or turns + len(conversation.turns) > TURNS_PER_BATCH):
+    for item in items:
+        if batch and (len(batch) == most or turns + turns_in(item) > TURNS_PER_BATCH):
             yield batch
             batch, turns = [], 0
-        batch.append(conversation)
-        turns += len(conversation.turns)
+        batch.append(item)
+        turns += turns_in(item)
     if batch:
         yield batch

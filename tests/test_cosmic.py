@@ -11,7 +11,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from compm import CosmicForTurnClassification, CosmicModel, CosmicProcessor, emotion_pipeline
 from compm.conversation import as_conversation
-from compm.training.feature_cache import FeatureCache
+from compm.training.cosmic_features import CosmicFeatures
 
 CHATS = [chat(5, seed=1), chat(14, speakers=6), chat(1, seed=2), chat(6, speakers=1, seed=3)]
 
@@ -89,7 +89,7 @@ def test_kept_features_follow_the_text_the_weights_and_the_precision(build_cosmi
     def newly_encoded(turns, bf16=False):
         encoded_turns.update(dict.fromkeys(encoded_turns, 0))
         with torch.autocast("cpu", enabled=bf16):
-            rows = FeatureCache(model.cosmic, processor, tmp_path).with_features(
+            rows = CosmicFeatures(model.cosmic, processor, tmp_path).with_features(
                 [processor.encode(as_conversation(turns))]
             )
             counts = tuple(encoded_turns.values())

@@ -5,11 +5,11 @@ from itertools import islice
 import numpy as np
 import pytest
 import torch
+from runs import parsed
 from tiny import LABELS, chat, write_chats
 
 from compm import InputError
 from compm.conversation import as_conversation
-from compm.training.arguments import parse_arguments
 from compm.training.curriculum import Curriculum, difficulty, hardened
 from compm.training.emotion_wheel import confusable_labels, place_labels, similarities
 from compm.training.flags import CurriculumArguments
@@ -137,7 +137,7 @@ def flags(backbone, tmp_path):
 
 
 def trainer_for(*flags):
-    return build_trainer(read_task(parse_arguments(list(map(str, flags)))))
+    return build_trainer(read_task(parsed(*flags)))
 
 
 def test_a_run_keeps_its_steps_and_rates_and_starts_with_the_easiest(flags):

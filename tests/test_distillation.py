@@ -2,13 +2,13 @@ import json
 
 import pytest
 import torch
+from runs import easy_run, parsed
 from safetensors.torch import load_file
 from tiny import LABELS, chat, easy_chats, probabilities, write_chats
 from torch.testing import assert_close
 
-from compm import emotion_pipeline
+from compm import ConversationEmotionPipeline, emotion_pipeline
 from compm.conversation import as_conversation
-from compm.training.arguments import parse_arguments
 from compm.training.distillation import taught_targets
 from compm.training.run import train
 from compm.training.splits import read_splits
@@ -16,23 +16,70 @@ from compm.training.splits import read_splits
 
 @pytest.fixture
 def flags(backbone, tmp_path):
-    train, validation = (write_chats(tmp_path / f"{seed}.jsonl", easy_chats(n, seed)) for seed, n in ((0, 12), (1, 9)))
-    return [
-        *("--backbone", backbone("bert", spread=0.05), "--train_file", train, "--validation_file", validation),
-        *("--output_dir", tmp_path / "run", "--learning_rate", 5e-3, "--num_train_epochs", 1, "--disable_tqdm", True),
-    ]
+    return easy_run(backbone, tmp_path, 12, 9)
 
 
-def parsed(*flags):
-    return parse_arguments(list(map(str, flags)))
+@pytest.fixture
+def targets_of(flags, tmp_path):
+    def targets(teacher, weight, chats, *more, labels=LABELS):
+        label2id, settings = {label: index for index, label in enumerate(labels)}, parsed(*flags, *more).training
+        return taught_targets(str(teacher), weight, list(map(as_conversation, chats)), label2id, settings, tmp_path)
+
+    return targets
 
 
-def test_a_target_mixes_the_label_with_the_teacher_in_the_students_order(flags, classify, checkpoint):
+@pytest.fixture
+def asked_turns(monkeypatch):
+    """The turns of each conversation that any emotion pipeline has scored."""
+    asked, logits = [], ConversationEmotionPipeline.logits
+
+    def counted(self, conversations, *more):
+        asked.extend(len(conversation.turns) for conversation in conversations)
+        return logits(self, conversations, *more)
+
+    monkeypatch.setattr(ConversationEmotionPipeline, "logits", counted)
+    return asked
+
+
+def test_a_target_mixes_the_label_with_the_teacher_in_the_students_order(targets_of, classify, checkpoint):
     turns = [{"speaker": "A", "text": "so great", "label": "joy"}, {"speaker": "B", "text": "oh no"}]
-    label2id = {"joy": 0, "neutral": 1, "anger": 2}
-    [targets] = taught_targets(str(checkpoint), 0.25, [as_conversation(turns)], label2id, parsed(*flags).training)
-    taught = probabilities(classify(turns))[:, [classify.labels.index(label) for label in label2id]]
+    labels = ["joy", "neutral", "anger"]
+    [targets] = targets_of(checkpoint, 0.25, [turns], labels=labels)
+    taught = probabilities(classify(turns))[:, [classify.labels.index(label) for label in labels]]
     assert_close(targets, torch.stack([0.25 * taught[0] + torch.tensor([0.75, 0, 0]), taught[1]]))
+
+
+@pytest.mark.parametrize("family", ["build", "build_cosmic", "build_gsn"])
+def test_a_teacher_is_asked_again_only_if_its_answer_can_differ(request, targets_of, asked_turns, tmp_path, family):
+    classify = request.getfixturevalue(family)(**({"model_type": "bert", "task": "emotion"} if "gsn" in family else {}))
+    folder, chats = tmp_path / "teacher", [chat(4, speakers=2), chat(2, seed=1)]
+
+    def asked(chats, *more):
+        classify.save_pretrained(folder)
+        asked_turns.clear()
+        targets = targets_of(folder, 1, chats, *more)
+        turns = list(asked_turns)
+        assert_close(targets, list(map(probabilities, classify(chats))), atol=0.05 if more else 1e-5, rtol=0)
+        return turns
+
+    assert asked(chats) == [4, 2]
+    assert asked(chats) == []
+    assert asked(chats, "--bf16") == [4, 2]
+    assert asked([[{**turn, "speaker": turn["text"]} for turn in chats[0]], chats[1]]) == [4, 2]
+    classify.model.config.calibration_temperature = 2.0
+    assert asked(chats) == [4, 2]
+    with torch.no_grad():
+        classify.model.classifier.weight.neg_()
+    assert asked(chats) == [4, 2]
+
+
+def test_a_teacher_without_weight_is_asked_only_where_a_label_is_missing(targets_of, asked_turns, classify, checkpoint):
+    labelled = [{"speaker": "A", "text": "so great", "label": "joy"}]
+    partly = [*labelled, {"speaker": "B", "text": "oh no"}]
+    targets = targets_of(checkpoint, 0, [labelled, partly, labelled])
+    assert asked_turns == [2]
+    joy = torch.eye(len(LABELS))[LABELS.index("joy")]
+    assert_close(targets, [joy[None], torch.stack([joy, probabilities(classify(partly))[1]]), joy[None]])
 
 
 def test_a_teacher_without_weight_changes_nothing(command, flags, checkpoint, tmp_path):

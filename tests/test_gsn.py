@@ -5,6 +5,7 @@ import pytest
 import torch
 from datasets import Dataset
 from plain_graph import plain_flow
+from runs import parsed
 from tiny import chat, probabilities, stirred, write_chats
 from torch.testing import assert_close
 
@@ -12,7 +13,6 @@ from compm import GSNConfig, GSNModel, InputError, turn_encoders
 from compm.conversation import as_conversation
 from compm.exchanges import exchanges_in
 from compm.reply_links import with_links
-from compm.training.arguments import parse_arguments
 from compm.training.run import build_trainer, read_task
 from compm.training.vocabulary import train_tokenizer
 
@@ -193,7 +193,7 @@ def test_reply_variants_train_all_that_they_should_in_bf16(backbone, tmp_path, v
     flags += ["--train_file", write_chats(tmp_path / "a.jsonl", [chat(6, seed=seed) for seed in range(9)])]
     flags += [backbone(word) if word == "bert" else word for word in variant.split()]
     flags += ["--output_dir", tmp_path, "--weight_decay", 0, "--max_steps", 4, "--save_strategy", "no"]
-    trainer = build_trainer(read_task(parse_arguments(list(map(str, flags)))))
+    trainer = build_trainer(read_task(parsed(*flags)))
     before = {name: weight.clone() for name, weight in trainer.model.named_parameters()}
     trainer.train()
     moved = {name for name, weight in trainer.model.named_parameters() if not torch.equal(weight, before[name])}

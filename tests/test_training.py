@@ -6,28 +6,20 @@ import pytest
 import torch
 import yaml
 from processes import ROOT
+from runs import easy_run, parsed
 from safetensors.torch import load_file
 from tiny import LABELS, chat, colour_events, easy_chats, probabilities, write_atomic, write_chats
 from torch.testing import assert_close
 
 from compm import CoMPMModel, InputError, emotion_pipeline
 from compm.pretrained.bundle import BUNDLES, export_bundle, load_bundle
-from compm.training.arguments import parse_arguments
 from compm.training.run import build_trainer, read_task
 from compm.training.splits import read_splits
 
 
 @pytest.fixture
 def flags(backbone, tmp_path):
-    train, validation = (write_chats(tmp_path / f"{seed}.jsonl", easy_chats(n, seed)) for seed, n in ((0, 24), (1, 25)))
-    return [
-        *("--backbone", backbone("bert", spread=0.05), "--train_file", train, "--validation_file", validation),
-        *("--output_dir", tmp_path / "run", "--learning_rate", 5e-3, "--num_train_epochs", 1, "--disable_tqdm", True),
-    ]
-
-
-def parsed(*flags):
-    return parse_arguments(list(map(str, flags)))
+    return easy_run(backbone, tmp_path, 24, 25)
 
 
 def read_json(path):

@@ -1,7 +1,8 @@
 """Training on a teacher model's probabilities, beside the labels and where there are none."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,8 +15,10 @@ from transformers import TrainingArguments
 from ..conversation import Conversation, as_label
 from ..errors import InputError
 from ..modeling_base import step_mean, turn_loss
+from ..pipeline_emotion import batches
 from ..pretrained.loading import emotion_pipeline
 from ..token_rows import IGNORED_LABEL, label_ids
+from .tensor_cache import TensorCache
 from .trainer import ConversationTrainer
 
 TEACHER_WEIGHT = 0.5
@@ -29,6 +32,7 @@ def taught_targets(
     conversations: Sequence[Conversation],
     label2id: Mapping[str, int],
     settings: TrainingArguments,
+    cache: Path,
 ) -> list[Tensor]:
     """Each conversation's (turns, labels) shares. The teacher has `weight` of a labelled turn, and all of any other."""
     classify = emotion_pipeline(teacher, device=settings.device, precision="bfloat16" if settings.bf16 else "float32")
@@ -39,14 +43,22 @@ def taught_targets(
             f"the teacher's labels ({', '.join(classify.labels)}) are not the training data's ({', '.join(label2id)})"
         )
     columns = [known.index(label) for label in wanted]
-    answers = tqdm(classify.logits(conversations), desc="Asking the teacher", total=len(conversations))
-    targets = []
-    for conversation, logits in zip(conversations, answers, strict=True):
-        shares, gold = logits[:, columns].softmax(1), torch.tensor(label_ids(conversation, label2id))
-        given = functional.one_hot(gold.clamp(min=0), len(columns)).to(shares)
-        mixed = given.lerp(shares, TEACHER_WEIGHT if weight is None else weight)
-        targets.append(torch.where(gold[:, None] == IGNORED_LABEL, shares, mixed))
+    golds = [torch.tensor(label_ids(conversation, label2id)) for conversation in conversations]
+    targets = [functional.one_hot(gold.clamp(min=0), len(columns)).float() for gold in golds]
+    weights = [torch.where(gold == IGNORED_LABEL, 1.0, TEACHER_WEIGHT if weight is None else weight) for gold in golds]
+    asked = [index for index, turn_weights in enumerate(weights) if turn_weights.any()]
+    answers = _kept_logits(classify, [conversations[index] for index in asked], cache)
+    for index, logits in zip(asked, tqdm(answers, desc="Asking the teacher", total=len(asked)), strict=True):
+        targets[index].lerp_(logits[:, columns].softmax(1), weights[index][:, None])
     return targets
+
+
+def _kept_logits(classify: Any, conversations: Sequence[Conversation], folder: Path) -> Iterator[Tensor]:
+    cache = TensorCache(folder, classify.model, classify.precision)
+    for batch in batches(conversations, lambda chat: len(chat.turns)):
+        tokens = list(classify.preprocess(batch).values())
+        logits = cache.result(tokens, lambda batch=batch: torch.cat(list(classify.logits(batch))))
+        yield from logits.split([len(chat.turns) for chat in batch])
 
 
 class DistillationTrainer(ConversationTrainer):

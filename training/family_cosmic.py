@@ -19,9 +19,9 @@ from ..errors import InputError
 from ..modeling_cosmic import CosmicForTurnClassification
 from ..pretrained.loading import describe_failure, explain_failure, load_model
 from ..processing_cosmic import CosmicProcessor
+from .cosmic_features import CosmicFeatures
 from .family import Family
 from .family_compm import DEFAULT_BACKBONE, CoMPMFamily
-from .feature_cache import FeatureCache
 from .flags import CurriculumArguments, ModelArguments
 from .splits import Splits
 
@@ -93,7 +93,7 @@ class CosmicFamily(Family):
         return ()
 
     def precompute(self, model: Any, processor: Any, splits: list[Dataset], cache: Path) -> list[Any]:
-        features = FeatureCache(model.cosmic, processor, cache)
+        features = CosmicFeatures(model.cosmic, processor, cache)
         rows = [features.with_features(split.to_list()) for split in splits]
         # Or every checkpoint would hold them. The finished model is built afresh around the trained weights.
         model.cosmic.utterance_encoder = model.cosmic.comet = None
@@ -102,7 +102,7 @@ class CosmicFamily(Family):
     @torch.no_grad()
     def logits(self, classify: Any, conversations: list[Conversation], cache: Path) -> Iterator[Tensor]:
         model, processor = classify.model, classify.processor
-        rows = FeatureCache(model.cosmic, processor, cache).with_features(list(map(processor.encode, conversations)))
+        rows = CosmicFeatures(model.cosmic, processor, cache).with_features(list(map(processor.encode, conversations)))
         for row in rows:
             yield model(**processor.collate([row]).to(model.device)).logits[0].float().cpu()
 

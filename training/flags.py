@@ -80,7 +80,7 @@ class TuningArguments:
     teacher: str | None = _flag("Emotions: a trained model with the same labels, whose probabilities are learnt too.")
     teacher_weight: float | None = _flag("The teacher's share of a labelled turn's target. By default 0.5.")
     distractors: int | None = _flag("transfertransfo: wrong replies beside each true one. By default 3.")
-    feature_cache: str | None = _flag("cosmic: a folder of features that runs can share. By default the run's own.")
+    feature_cache: str | None = _flag("A folder in which runs share cosmic's features or a teacher's scores.")
     cpu_threads: int | None = _flag("Threads of a single-process CPU run. By default one per core.")
 
 

@@ -87,7 +87,8 @@ class EmotionTask:
         tuning, conversations = self.arguments.tuning, self.splits.train + self.splits.unlabelled
         if tuning.teacher is None:
             return [processor.encode(conversation, label2id) for conversation in conversations]
-        taught = taught_targets(tuning.teacher, tuning.teacher_weight, conversations, label2id, self.arguments.training)
+        settings = self.arguments.training
+        taught = taught_targets(tuning.teacher, tuning.teacher_weight, conversations, label2id, settings, self.cache)
         return [
             {**processor.encode(conversation), "targets": targets.tolist()}
             for conversation, targets in zip(conversations, taught, strict=True)
