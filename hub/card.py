@@ -15,7 +15,7 @@ from .response_card import response_parts
 
 _PARTS = {EMOTION: emotion_parts, RESPONSE: response_parts}
 _NAMED_MODELS = ("model", "backbone", "memory_backbone", "comet", "utterance_encoder", "teacher")
-_NOT_RECIPE = ("data", "splits", "world_size", "selected_by")
+_NOT_RECIPE = ("data", "splits", "world_size", "selected_by", "bundled_weights")
 _USAGE = re.compile(r"<!-- usage -->.*?<!-- /usage -->", re.DOTALL)
 _SET_UP = re.compile(r"(?:import compm|from transformers import pipeline)\n\n(\w+) = .*?(emotion|response).*")
 

@@ -1,5 +1,6 @@
 """The bundled models: a LoRA run's trained parts, joined to their backbone from the Hub."""
 
+import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,10 @@ class Bundle:
     model: Any
     processor: Any
     fields: tuple[str, ...]
+
+    def digest(self) -> str:
+        """Changes when a release replaces the weights."""
+        return hashlib.sha256((self.folder / _ADAPTER_WEIGHTS).read_bytes()).hexdigest()
 
 
 BUNDLES = {

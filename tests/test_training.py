@@ -174,6 +174,20 @@ def test_the_trained_parts_and_their_backbone_give_the_runs_model(command, flags
     assert_close(model(**processor(chat(9))).logits[0].softmax(-1), expected, atol=2e-3, rtol=0)
 
 
+@pytest.mark.parametrize("flag", ["--model", "--teacher"])
+def test_a_run_does_not_resume_on_other_bundled_weights(command, refusal, flags, monkeypatch, tmp_path, flag):
+    monkeypatch.setitem(BUNDLES, "emotion", replace(BUNDLES["emotion"], folder=tmp_path / "bundle"))
+    for seed in (1, 2):
+        command("train", *flags, "--lora_rank", 2, "--seed", seed, "--output_dir", tmp_path / f"release-{seed}")
+    export_bundle(tmp_path / "release-1", None, BUNDLES["emotion"])
+    on_default = ("train", *flags[2 if flag == "--model" else 0 :], flag, "default", "--lora_rank", 2)
+    command(*on_default)
+    assert "bundled_weights" not in (tmp_path / "run/README.md").read_text()
+    (tmp_path / "run/scores.json").unlink()
+    export_bundle(tmp_path / "release-2", None, BUNDLES["emotion"])
+    assert "different bundled_weights" in refusal(*on_default)
+
+
 @pytest.mark.parametrize(
     ("extra", "message"),
     [

@@ -8,6 +8,8 @@ from typing import Any
 
 from ..data.atomic import replacing
 from ..errors import InputError
+from ..pretrained.bundle import BUNDLES
+from ..pretrained.loading import DEFAULT_MODEL
 from .arguments import Arguments
 from .event_splits import EventSplits
 from .flags import ModelArguments, TuningArguments
@@ -41,6 +43,8 @@ def describe_run(arguments: Arguments, splits: Splits | EventSplits, selected_by
     parts: tuple[ModelArguments, TuningArguments] = (arguments.model, arguments.tuning)
     settings = {name: value for part in parts for name, value in asdict(part).items() if name not in _NOT_RECIPE}
     settings |= {name: getattr(arguments.training, name) for name in _RECIPE_FIELDS}
+    if DEFAULT_MODEL in (arguments.model.model, arguments.tuning.teacher):
+        settings["bundled_weights"] = BUNDLES[str(arguments.model.task)].digest()
     if arguments.curriculum.enabled:
         settings |= asdict(arguments.curriculum)
     settings |= {"metric": arguments.data.metric, "label_column": arguments.data.label_column}
