@@ -1,4 +1,4 @@
-# The bundled model. Give --train_file, --validation_file and --output_dir.
+# Give --train_file, --validation_file and --output_dir. The bundled model adds a --teacher; see docs/results.md.
 # bf16 needs a GPU, or a CPU with AVX-512 BF16 or AMX; elsewhere add --bf16 false.
 backbone: FacebookAI/roberta-base
 context_mode: one_pass

@@ -1,4 +1,4 @@
-# The bundled model's recipe on roberta-large. Give --train_file, --validation_file and --output_dir.
+# The bundled model's teacher. Give --train_file, --validation_file and --output_dir.
 # bf16 needs a GPU, or a CPU with AVX-512 BF16 or AMX; elsewhere add --bf16 false.
 backbone: FacebookAI/roberta-large
 context_mode: one_pass
