@@ -26,6 +26,7 @@ class ConversationPipeline(Pipeline):
     def __init__(self, *args: Any, batch_size: int | None = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         check_task(self.model.config, self.conversation_task, "this model")
+        self.processor.check_matches(self.model.config)
         self.batch_size = batch_size
         self.model.eval()
 

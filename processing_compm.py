@@ -5,17 +5,17 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
-from transformers import BatchFeature, PreTrainedTokenizerBase, ProcessorMixin
+from transformers import BatchFeature, PreTrainedTokenizerBase
 
 from .backbones import backbone_kind, load_tokenizer
 from .configuration_compm import DEFAULT_MAX_LENGTH, CoMPMConfig, default_length
-from .conversation import Conversation, as_conversations
+from .conversation import Conversation
 from .layout_compm import OnePassContext, PerTurnContext, TargetOnlyContext
+from .processing_base import TwoEncoderProcessor
 from .token_rows import (
     IGNORED_LABEL,
     RowBuilder,
     check_settings,
-    check_tensor_type,
     check_vocabulary,
     label_ids,
     numbered,
@@ -26,7 +26,7 @@ from .token_rows import (
 _CONTEXTS = {"one_pass": OnePassContext, "per_turn": PerTurnContext, "target_only": TargetOnlyContext}
 
 
-class CoMPMProcessor(ProcessorMixin):
+class CoMPMProcessor(TwoEncoderProcessor):
     """Builds a batch of conversations. Rows are padded on the right.
 
     | Tensor | Shape | Holds |
@@ -38,8 +38,6 @@ class CoMPMProcessor(ProcessorMixin):
     | `memory_input_ids`, `memory_attention_mask` | rows, tokens | each turn whose speaker speaks again |
     | `labels` | conversations, turns | with `label2id` only; -100 where unlabelled |
     """
-
-    _auto_class = "AutoProcessor"
 
     tokenizer: Any
     memory_tokenizer: Any
@@ -84,14 +82,6 @@ class CoMPMProcessor(ProcessorMixin):
             max_memory_length=default_length(memory),
             memory_cls_last=backbone_kind(memory).cls_last,
         )
-
-    def __call__(  # pyright: ignore[reportIncompatibleMethodOverride]
-        self, conversations: Any, return_tensors: str = "pt", label2id: Mapping[str, int] | None = None
-    ) -> BatchFeature:
-        """Takes one conversation or a list of them. With `label2id`, the turns' labels are included."""
-        check_tensor_type(return_tensors)
-        batch, _ = as_conversations(conversations)
-        return self.collate([self.encode(conversation, label2id) for conversation in batch])
 
     def check_matches(self, config: CoMPMConfig) -> None:
         expected = {"context_mode": config.context_mode, "max_context_length": config.max_context_length}

@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
-from transformers import AutoTokenizer, BatchFeature, PreTrainedTokenizerBase, ProcessorMixin
+from transformers import AutoTokenizer, BatchFeature, PreTrainedTokenizerBase
 
 from .backbones import load_tokenizer
 from .configuration_cosmic import DEFAULT_TURN_LENGTH, CosmicConfig
-from .conversation import Conversation, as_conversations, sentences_of
+from .conversation import Conversation, sentences_of
+from .processing_base import TwoEncoderProcessor
 from .token_rows import (
     IGNORED_LABEL,
     RowBuilder,
     check_settings,
-    check_tensor_type,
     check_vocabulary,
     label_ids,
     length_mask,
@@ -25,7 +25,7 @@ from .token_rows import (
 )
 
 
-class CosmicProcessor(ProcessorMixin):
+class CosmicProcessor(TwoEncoderProcessor):
     """Builds a batch of conversations. Rows are padded on the right.
 
     | Tensor | Shape | Holds |
@@ -36,8 +36,6 @@ class CosmicProcessor(ProcessorMixin):
     | `sentence_counts` (with COMET) | rows | how many each turn has |
     | `labels` | conversations, turns | with `label2id` only; -100 where unlabelled |
     """
-
-    _auto_class = "AutoProcessor"
 
     tokenizer: Any
     comet_tokenizer: Any
@@ -73,13 +71,6 @@ class CosmicProcessor(ProcessorMixin):
             None if config.comet_config is None else AutoTokenizer.from_pretrained(config.comet_config.name_or_path),
             **_settings(config),
         )
-
-    def __call__(  # pyright: ignore[reportIncompatibleMethodOverride]
-        self, conversations: Any, return_tensors: str = "pt", label2id: Mapping[str, int] | None = None
-    ) -> BatchFeature:
-        """Takes one conversation or a list of them. With `label2id`, the turns' labels are included."""
-        check_tensor_type(return_tensors)
-        return self.collate([self.encode(chat, label2id) for chat in as_conversations(conversations)[0]])
 
     def check_matches(self, config: CosmicConfig) -> None:
         check_settings(self, _settings(config))

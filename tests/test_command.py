@@ -167,6 +167,7 @@ def drop_a_weight(path):
             for name in ("config.json", "model.safetensors", "tokenizer.json")
         ),
         ("memory_tokenizer/tokenizer.json", os.remove),
+        ("memory_tokenizer", shutil.rmtree),
         ("model.safetensors", drop_a_weight),
     ],
 )

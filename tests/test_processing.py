@@ -1,6 +1,9 @@
+import os
+import shutil
+
 import pytest
 from tiny import chat
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, pipeline
 
 from compm import CoMPMProcessor, InputError
 from compm.conversation import as_conversation
@@ -55,3 +58,20 @@ def test_speakers_are_lettered_like_spreadsheet_columns():
 def test_an_unknown_label_is_named(classify):
     with pytest.raises(InputError, match="'bliss' is not one of: joy"):
         classify.processor([{"speaker": "A", "text": "ok", "label": "Bliss"}], label2id={"joy": 0})
+
+
+@pytest.mark.parametrize("second", ["memory_tokenizer", "comet_tokenizer"])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        shutil.rmtree,
+        lambda folder: os.truncate(folder / "tokenizer.json", 99),
+        lambda folder: os.remove(folder / "tokenizer.json"),
+    ],
+)
+def test_no_other_tokenizer_stands_in_for_a_lost_one(build, build_cosmic, backbone, tmp_path, second, damage):
+    classify = build(memory_backbone=backbone("bert")) if second == "memory_tokenizer" else build_cosmic()
+    classify.save_pretrained(tmp_path)
+    damage(tmp_path / second)
+    with pytest.raises((OSError, InputError), match="damaged"):
+        pipeline("conversation-emotion", model=str(tmp_path), trust_remote_code=False)
