@@ -71,6 +71,13 @@ def test_its_card_shows_what_it_gives(bundled):
         assert shown == pytest.approx(bundled(example["text"])[-1]["scores"], abs=2e-4)
 
 
+@pytest.mark.parametrize("task", BUNDLES)
+def test_each_card_holds_its_notes_with_the_terms(task):
+    notes = (ROOT / f"pretrained/{task}_notes.md").read_text(encoding="utf-8").strip()
+    assert "## Terms" in notes
+    assert notes in BUNDLES[task].card.read_text(encoding="utf-8")
+
+
 def test_saving_it_gives_an_ordinary_checkpoint(bundled, tmp_path):
     bundled.save_pretrained(tmp_path / "saved")
     assert not list((tmp_path / "saved").glob("adapter*"))
