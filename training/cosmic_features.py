@@ -1,7 +1,6 @@
 """The vectors of COSMIC's frozen encoders, each computed once."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,17 +15,13 @@ Row = Mapping[str, Any]
 
 
 class CosmicFeatures:
-    """Use it under the autocast in which it was made."""
-
     def __init__(self, model: Any, processor: Any, folder: Path) -> None:
         self.model, self.processor = model, processor
-        device = model.device.type
-        precision = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else None
-        cache = TensorCache(folder, model.utterance_encoder, model.config.format_version, precision)
+        cache = TensorCache(folder, model.utterance_encoder, model.config.format_version)
         self.parts = [("utterance_vectors", model.encode_utterances, ["input_ids", "attention_mask"], cache)]
         if model.comet is not None:
             inputs = ["sentence_ids", "sentence_mask", "sentence_counts"]
-            cache = TensorCache(folder, model.comet, model.config.format_version, precision, model.config.comet_prompts)
+            cache = TensorCache(folder, model.comet, model.config.format_version, model.config.comet_prompts)
             self.parts.append(("commonsense_vectors", model.encode_commonsense, inputs, cache))
 
     def with_features(self, rows: Sequence[Row]) -> list[dict[str, Any]]:
@@ -45,7 +40,9 @@ class CosmicFeatures:
         return featured
 
     def _vectors(self, encode: Any, cache: TensorCache, tokens: list[Tensor]) -> Tensor:
-        return cache.result(tokens, partial(encode, *(tensor.to(self.model.device) for tensor in tokens)))
+        device = self.model.device
+        precision = torch.get_autocast_dtype(device.type) if torch.is_autocast_enabled(device.type) else None
+        return cache.result(tokens, precision, lambda: encode(*(tensor.to(device) for tensor in tokens)))
 
 
 def _turns(row: Row) -> int:

@@ -54,10 +54,10 @@ def taught_targets(
 
 
 def _kept_logits(classify: Any, conversations: Sequence[Conversation], folder: Path) -> Iterator[Tensor]:
-    cache = TensorCache(folder, classify.model, classify.precision)
+    cache = TensorCache(folder, classify.model)
     for batch in batches(conversations, lambda chat: len(chat.turns)):
         tokens = list(classify.preprocess(batch).values())
-        logits = cache.result(tokens, lambda batch=batch: torch.cat(list(classify.logits(batch))))
+        logits = cache.result(tokens, classify.precision, lambda batch=batch: torch.cat(list(classify.logits(batch))))
         yield from logits.split([len(chat.turns) for chat in batch])
 
 

@@ -29,9 +29,11 @@ class TensorCache:
             self._digest.update(name.encode())
             self._digest.update(weight.cpu().flatten().view(torch.uint8).numpy())
 
-    def result(self, inputs: Sequence[Tensor], compute: Callable[[], Tensor]) -> Tensor:
+    def result(
+        self, inputs: Sequence[Tensor], precision: torch.dtype | str | None, compute: Callable[[], Tensor]
+    ) -> Tensor:
         key = self._digest.copy()
-        key.update(str([tensor.shape for tensor in inputs]).encode())
+        key.update(f"{precision} {[tensor.shape for tensor in inputs]}".encode())
         for tensor in inputs:
             key.update(tensor.numpy().tobytes())
         path = self.folder / f"{key.hexdigest()}.safetensors"
