@@ -1,21 +1,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
 .PHONY: demo test lint
 
-demo: .venv/installed
+demo: .venv/predicts
 	$(BIN)/compm predict examples/conversation.txt
 
-test: .venv/installed
+test: .venv/develops
 	$(BIN)/pytest
 
-lint: .venv/installed
+lint: .venv/develops
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	mkdir -p .venv/typing && ln -sfn ../.. .venv/typing/compm
 	$(BIN)/pyright
 
-.venv/installed: pyproject.toml constraints.txt
+$(BIN)/pip:
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+
+.venv/predicts: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) .
 	touch $@
+
+.venv/develops: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) ".[dev]"
+	touch $@ .venv/predicts

@@ -10,25 +10,25 @@ from transformers import (
 )
 from transformers.pipelines import PIPELINE_REGISTRY
 
-from .columns import ColumnNames
-from .configuration_base import EMOTION_TASK, RESPONSE_TASK
 from .configuration_compm import CoMPMConfig
-from .configuration_cosmic import CosmicConfig
-from .configuration_gsn import GSNConfig
-from .configuration_transfertransfo import TransferTransfoConfig
-from .conversation import Conversation, Turn
+from .data.conversation import Conversation, Turn
+from .data.tables.columns import ColumnNames
 from .errors import InputError
 from .modeling_compm import CoMPMForTurnClassification, CoMPMModel
-from .modeling_cosmic import CosmicForTurnClassification, CosmicModel
-from .modeling_gsn import GSNForResponseGeneration, GSNForTurnClassification, GSNModel
-from .modeling_transfertransfo import TransferTransfoDoubleHeadsModel, TransferTransfoModel
-from .pipeline_emotion import ConversationEmotionPipeline, EmotionStream
-from .pipeline_response import ConversationResponsePipeline
+from .models.base.configuration_base import EMOTION_TASK, RESPONSE_TASK
+from .models.cosmic.configuration_cosmic import CosmicConfig
+from .models.cosmic.modeling_cosmic import CosmicForTurnClassification, CosmicModel
+from .models.cosmic.processing_cosmic import CosmicProcessor
+from .models.gsn.configuration_gsn import GSNConfig
+from .models.gsn.modeling_gsn import GSNForResponseGeneration, GSNForTurnClassification, GSNModel
+from .models.gsn.processing_gsn import GSNProcessor
+from .models.transfertransfo.configuration_transfertransfo import TransferTransfoConfig
+from .models.transfertransfo.modeling_transfertransfo import TransferTransfoDoubleHeadsModel, TransferTransfoModel
+from .models.transfertransfo.processing_transfertransfo import TransferTransfoProcessor
+from .pipelines.pipeline_emotion import ConversationEmotionPipeline, EmotionStream
+from .pipelines.pipeline_response import ConversationResponsePipeline
 from .pretrained.loading import emotion_pipeline, response_pipeline
 from .processing_compm import CoMPMProcessor
-from .processing_cosmic import CosmicProcessor
-from .processing_gsn import GSNProcessor
-from .processing_transfertransfo import TransferTransfoProcessor
 
 for _config, _model, _processor in (
     (CoMPMConfig, CoMPMModel, CoMPMProcessor),

@@ -4,9 +4,10 @@ from typing import Any
 
 from transformers import AutoConfig, PreTrainedConfig
 
-from .backbones import BACKBONE_KINDS, backbone_kind, describe_backbone, own_config, usable_positions
-from .configuration_base import EMOTION, ConversationConfig
 from .errors import InputError
+from .models.base.configuration_base import EMOTION, ConversationConfig
+from .models.base.settings import setting
+from .models.encoders.backbones import BACKBONE_KINDS, backbone_kind, describe_backbone, own_config, usable_positions
 
 CONTEXT_MODES = ("one_pass", "per_turn", "target_only")
 DEFAULT_MAX_LENGTH = 512
@@ -17,17 +18,13 @@ MAX_TURN_DECAY = 100
 class CoMPMConfig(ConversationConfig):
     """Configures a context encoder (CoM) and, optionally, a speaker memory (PM and a GRU).
 
+    A `setting` below carries its own description. The other fields:
+
     Args:
         context_config: The context encoder's whole config.
         memory_config: The memory encoder's whole config, or None for no speaker memory.
-        context_mode: "one_pass" encodes a conversation once under a turn-causal mask; "per_turn" encodes one prefix
-            per turn, as in the paper; "target_only" encodes each turn alone.
-        turn_decay: In "one_pass", attention to a turn d back is weighted by (1 + d) ** -turn_decay.
-        max_context_length: Tokens in one context window: by default 512, or the backbone's positions if fewer.
         freeze_memory_encoder: Keeps the memory encoder's weights fixed and its dropout off. The GRU still trains.
-        memory_size: The GRU's width; by default the memory encoder's.
         memory_layers: The GRU's depth.
-        memory_dropout: Dropout between the GRU's layers.
         project_memory: Whether a linear layer joins the memory to the context. Always so when their widths differ.
     """
 
@@ -42,13 +39,15 @@ class CoMPMConfig(ConversationConfig):
 
     context_config: Any = None
     memory_config: Any = None
-    context_mode: str = "one_pass"
-    turn_decay: float = 0.0
-    max_context_length: int = 0
+    context_mode: str = setting(
+        "one_pass", "One pass under a turn-causal mask (one_pass), a prefix per turn (per_turn), or target_only."
+    )
+    turn_decay: float = setting(0.0, "In one_pass, attention to a turn d back is weighted by (1 + d) ** -turn_decay.")
+    max_context_length: int = setting(0, "Tokens in a context window. 0 is 512, or the backbone's positions if fewer.")
     freeze_memory_encoder: bool = True
-    memory_size: int = 0
+    memory_size: int = setting(0, "The width of the memory's GRU. 0 is its encoder's.")
     memory_layers: int = 2
-    memory_dropout: float = 0.3
+    memory_dropout: float = setting(0.3, "Dropout between the GRU's layers.")
     project_memory: bool = False
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -64,6 +63,22 @@ class CoMPMConfig(ConversationConfig):
     @property
     def hidden_size(self) -> int:
         return self.context_config.hidden_size
+
+    @property
+    def context_cls_last(self) -> bool:
+        return backbone_kind(self.context_config).cls_last
+
+    @property
+    def use_memory(self) -> bool:
+        return self.memory_config is not None
+
+    @property
+    def max_memory_length(self) -> int:
+        return default_length(self.memory_config or self.context_config)
+
+    @property
+    def memory_cls_last(self) -> bool:
+        return backbone_kind(self.memory_config or self.context_config).cls_last
 
     def prepare_backbones(self) -> None:
         """Refuses what the context mode cannot serve, and sets the backbones' switches to match it."""

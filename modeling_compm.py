@@ -1,26 +1,91 @@
 """CoMPM (Lee and Lee, 2022): a context encoder plus a memory of each speaker's own turns."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoConfig, PreTrainedModel
+from torch.nn.utils.rnn import PackedSequence
+from transformers import AutoConfig, DynamicCache, PreTrainedModel, PreTrainedTokenizerBase
 
-from .backbones import build_encoder, hub_id, load_encoder, set_attention_dropout
-from .configuration_base import label_fields
 from .configuration_compm import CoMPMConfig
-from .encoder_passes import encode_cls, encode_turn_means, is_sharded
+from .data.conversation import Turn
 from .errors import InputError
-from .modeling_base import ConversationPreTrainedModel, TurnClassifierOutput, TurnEncoderOutput, placed, turn_loss
-from .pipeline_emotion import ConversationEmotionPipeline
-from .processing_compm import CoMPMProcessor
-from .speaker_memory import SpeakerMemory
-from .streaming_compm import CoMPMStreamState
+from .models.base.configuration_base import label_fields
+from .models.base.modeling_base import (
+    ConversationPreTrainedModel,
+    StreamState,
+    TurnClassifier,
+    TurnClassifierOutput,
+    TurnEncoderOutput,
+    pad_by_mask,
+    turn_loss,
+)
+from .models.base.token_rows import padded_with_mask
+from .models.encoders.backbones import build_encoder, hub_id, load_encoder, set_attention_dropout
+from .models.encoders.cpu_kernels import cpu_kernels
+from .models.encoders.encoder_passes import encode_cls, encode_turn_causal, encode_turn_means, is_sharded
+from .processing_compm import CoMPMProcessor, OnePassContext
 
 MEMORY_KINDS = ("frozen", "trained", "scratch", "none")
 
 Model = TypeVar("Model", bound="CoMPMPreTrainedModel")
+
+
+class SpeakerMemory(nn.Module):
+    """Turns the memory encoder's vectors into the term that is added to each turn's context vector."""
+
+    def __init__(self, config: CoMPMConfig) -> None:
+        super().__init__()
+        dropout = config.memory_dropout if config.memory_layers > 1 else 0.0
+        self.gru = nn.GRU(config.memory_config.hidden_size, config.memory_size, config.memory_layers, dropout=dropout)
+        self.projection = nn.Linear(config.memory_size, config.hidden_size) if config.project_memory else nn.Identity()
+
+    def forward(self, vectors: Tensor, speaker_ids: Tensor) -> Tensor:
+        """Runs the GRU once over every speaker's turns.
+
+        Args:
+            vectors: (remembered turns, hidden), one for each turn whose speaker speaks again, in reading order.
+            speaker_ids: (conversations, turns), -1 for padding.
+
+        Returns:
+            (real turns, hidden), from the GRU's output after the same speaker's previous turn.
+        """
+        # The bookkeeping stays on the CPU, where a packed sequence wants its batch sizes.
+        conversation, turn = (speaker_ids >= 0).cpu().nonzero(as_tuple=True)
+        chain, by_chain = (conversation * speaker_ids.shape[1] + speaker_ids.cpu()[conversation, turn]).sort(
+            stable=True
+        )
+        _, which, sizes = chain.unique_consecutive(return_inverse=True, return_counts=True)
+        step = torch.arange(len(chain)) - (sizes.cumsum(0) - sizes)[which]
+        links = (step < sizes[which] - 1).nonzero()[:, 0]
+        if len(links) != len(vectors):
+            raise ValueError(f"these speakers need {len(links)} memory rows, but {len(vectors)} were given")
+
+        memory = vectors.new_zeros(len(chain), self.gru.hidden_size)
+        if len(links):
+            # A packed sequence goes step by step, with the longest chains first within a step.
+            links = links[sizes[which[links]].argsort(descending=True, stable=True)]
+            links = links[step[links].argsort(stable=True)]
+            vector_rows = by_chain[links].argsort().argsort().to(vectors.device)
+            with torch.autocast(vectors.device.type, enabled=False):
+                outputs, _ = self.gru(PackedSequence(vectors[vector_rows], step[links].bincount()))
+            memory[by_chain[links + 1].to(vectors.device)] = outputs.data
+        elif self.training:
+            # A zero gradient rather than none, for which other processes would wait.
+            memory = memory + 0 * self.gru(vectors.reshape(-1, self.gru.input_size).sum(0, keepdim=True))[0]
+        return self.projection(memory)
+
+    def recall(self, state: Tensor | None) -> Tensor:
+        """One speaker's term, from their GRU state (None before their first turn)."""
+        return self.projection(
+            self.gru.all_weights[0][0].new_zeros(self.gru.hidden_size) if state is None else state[-1]
+        )
+
+    def update(self, vectors: Tensor, state: Tensor | None) -> Tensor:
+        """One speaker's GRU state after further turns of theirs."""
+        return self.gru(vectors, state)[1]
 
 
 class CoMPMPreTrainedModel(ConversationPreTrainedModel):
@@ -77,9 +142,6 @@ class CoMPMPreTrainedModel(ConversationPreTrainedModel):
             memory_encoder = load_encoder(config.memory_config, pretrained=memory != "scratch")
             config.memory_config = memory_encoder.config
         return cls(config, context_encoder, memory_encoder).eval()
-
-    def shipped_classes(self) -> tuple[type, ...]:
-        return CoMPMModel, CoMPMProcessor, ConversationEmotionPipeline
 
 
 class CoMPMModel(CoMPMPreTrainedModel):
@@ -150,13 +212,11 @@ class CoMPMModel(CoMPMPreTrainedModel):
                     raise ValueError("this model has a speaker memory, but the processor built no memory_input_ids")
                 memory_vectors = self.encode_memory(memory_input_ids, memory_attention_mask)
             turns = turns + self.speaker_memory(memory_vectors.to(turns.dtype), speaker_ids)
-        return TurnEncoderOutput(last_hidden_state=placed(turns, speaker_ids >= 0))
+        return TurnEncoderOutput(last_hidden_state=pad_by_mask(turns, speaker_ids >= 0))
 
 
-class CoMPMForTurnClassification(CoMPMPreTrainedModel):
+class CoMPMForTurnClassification(CoMPMPreTrainedModel, TurnClassifier):
     """CoMPM with a linear head that labels every turn."""
-
-    accepts_loss_kwargs = True
 
     def __init__(
         self,
@@ -172,7 +232,7 @@ class CoMPMForTurnClassification(CoMPMPreTrainedModel):
     def classify(self, states: Tensor) -> Tensor:
         return self.classifier(states) / self.config.calibration_temperature
 
-    def start_stream(self, processor: CoMPMProcessor) -> CoMPMStreamState:
+    def start_stream(self, processor: CoMPMProcessor) -> StreamState:
         return CoMPMStreamState(self, processor)
 
     def forward(
@@ -202,3 +262,75 @@ class CoMPMForTurnClassification(CoMPMPreTrainedModel):
         logits = self.classify(states)
         loss = None if labels is None else turn_loss(logits, labels, num_items_in_batch)
         return TurnClassifierOutput(loss=loss, logits=logits)
+
+
+class CoMPMStreamState(StreamState):
+    """The current window with its cached keys and values, and a GRU state per speaker."""
+
+    def __init__(self, classifier: CoMPMForTurnClassification, processor: CoMPMProcessor) -> None:
+        self.classifier = classifier
+        self.model = classifier.compm
+        self.processor = processor
+        # Told by name, not by class: under trust_remote_code the processor has its own copy of each class.
+        self.one_pass = processor.context_mode == "one_pass"
+        self.context: Any = processor.new_context()
+        self.speakers: dict[str, int] = {}
+        self.gru_states: dict[str, Tensor] = {}
+        self.cache: DynamicCache | None = None
+        self.latest_row: list[int] = []
+
+    def skip(self, turns: Sequence[Turn]) -> None:
+        """Takes in earlier turns without scoring them, so no past window is encoded."""
+        self._lay_out(turns)
+        self.cache = None
+        self._remember(turns)
+
+    def score(self, turn: Turn) -> Tensor:
+        """Takes in the next turn and returns its logits."""
+        self._lay_out([turn])
+        if self.one_pass:
+            state = self._encode_in_window(self.context)
+        else:
+            inputs = self._on_device([self.latest_row], self.processor.tokenizer)
+            state = encode_cls(self.model.context_encoder, *inputs)[0]
+        if self.model.speaker_memory is not None:
+            state = state + self.model.speaker_memory.recall(self.gru_states.get(turn.speaker))
+        self._remember([turn])
+        return self.classifier.classify(state)
+
+    def _lay_out(self, turns: Sequence[Turn]) -> None:
+        speakers = [self.speakers.setdefault(turn.speaker, len(self.speakers)) for turn in turns]
+        texts = [turn.text for turn in turns]
+        if self.one_pass:
+            for segment in self.context.segments(speakers, texts):
+                if self.context.add(segment):
+                    self.cache = None
+        else:
+            self.latest_row = self.context.rows(speakers, texts)[-1]
+
+    def _encode_in_window(self, context: OnePassContext) -> Tensor:
+        segments = context.window[-1:]
+        if self.cache is None:
+            self.cache = DynamicCache()
+            segments = [[context.builder.cls_id], *context.window]
+        input_ids, mask = self._on_device([[t for segment in segments for t in segment]], self.processor.tokenizer)
+        turn_ids = input_ids.new_tensor([[-1, *(turn for turn, tokens in enumerate(context.window) for _ in tokens)]])
+        encoder, decay = self.model.context_encoder, self.model.config.turn_decay
+        with cpu_kernels(input_ids.device):
+            states = encode_turn_causal(encoder, input_ids, mask, turn_ids, decay, self.cache)
+        return states[0, -len(segments[-1]) :].mean(0)
+
+    def _remember(self, turns: Sequence[Turn]) -> None:
+        if self.model.speaker_memory is None:
+            return
+        rows = self.processor.memory_rows([turn.text for turn in turns])
+        vectors = self.model.encode_memory(*self._on_device(rows, self.processor.memory_tokenizer))
+        own_turns = defaultdict(list)
+        for index, turn in enumerate(turns):
+            own_turns[turn.speaker].append(index)
+        for speaker, indices in own_turns.items():
+            self.gru_states[speaker] = self.model.speaker_memory.update(vectors[indices], self.gru_states.get(speaker))
+
+    def _on_device(self, rows: list[list[int]], tokenizer: PreTrainedTokenizerBase) -> tuple[Tensor, Tensor]:
+        ids, mask = padded_with_mask(rows, tokenizer)
+        return ids.to(self.model.device), mask.to(self.model.device)

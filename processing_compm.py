@@ -1,32 +1,102 @@
-"""Turns conversations into CoMPM's context and speaker-memory tensors."""
+"""Turns conversations into CoMPM's tensors. Each context mode lays out one turn at a time, offline and live alike."""
 
 import copy
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from string import ascii_uppercase
 from typing import Any
 
 import torch
 from transformers import BatchFeature, PreTrainedTokenizerBase
 
-from .backbones import backbone_kind, load_tokenizer
-from .configuration_compm import DEFAULT_MAX_LENGTH, CoMPMConfig, default_length
-from .conversation import Conversation
-from .layout_compm import OnePassContext, PerTurnContext, TargetOnlyContext
-from .processing_base import TwoEncoderProcessor
-from .token_rows import (
+from .configuration_compm import DEFAULT_MAX_LENGTH, CoMPMConfig
+from .data.conversation import Conversation
+from .models.base.processing_base import EmotionProcessor, Encoded, check_vocabulary, joined_features
+from .models.base.token_rows import (
     IGNORED_LABEL,
     RowBuilder,
-    check_settings,
-    check_vocabulary,
     label_ids,
     numbered,
     padded,
     padded_with_mask,
 )
+from .models.encoders.backbones import load_tokenizer
+
+
+class TargetOnlyContext:
+    """CLS and the turn alone."""
+
+    def __init__(self, builder: RowBuilder) -> None:
+        self.builder = builder
+
+    def rows(self, speakers: Sequence[int], texts: Sequence[str]) -> list[list[int]]:
+        return self.builder.rows_alone(texts)
+
+
+class PerTurnContext:
+    """The paper's layout: CLS and the end of `<s1> first turn <s2> second turn <s1> target turn`."""
+
+    def __init__(self, builder: RowBuilder) -> None:
+        self.builder = builder
+        self.history: list[int] = []
+
+    def rows(self, speakers: Sequence[int], texts: Sequence[str]) -> list[list[int]]:
+        """Takes further turns and gives one row for each."""
+        # Tokenizers split at spaces, so the turns' pieces join into the pieces of the whole prefix.
+        marked = [f" <s{speaker + 1}> {text}".rstrip() for speaker, text in _stripped(speakers, texts)]
+        if marked and not self.history:
+            marked[0] = marked[0].lstrip()
+        rows = []
+        for pieces in self.builder.pieces(marked):
+            self.history = (self.history + pieces)[-self.builder.room :]
+            rows.append(self.builder.row(self.history))
+        return rows
+
+
+class OnePassContext:
+    """The current window: CLS, then ` A: text` and SEP for each turn. Its edges depend only on the past."""
+
+    def __init__(self, builder: RowBuilder) -> None:
+        self.builder = builder
+        self.window: list[list[int]] = []
+        self.used = 0
+
+    def segments(self, speakers: Sequence[int], texts: Sequence[str]) -> list[list[int]]:
+        """Each turn's tokens. A turn that overflows a whole window keeps its start and its end."""
+        marked = [f" {speaker_letters(speaker)}: {text}".rstrip() for speaker, text in _stripped(speakers, texts)]
+        room = self.builder.room - 1
+        return [
+            [*(p if len(p) <= room else p[: room - room // 2] + p[-(room // 2) :]), self.builder.sep_id]
+            for p in self.builder.pieces(marked)
+        ]
+
+    def add(self, segment: list[int]) -> bool:
+        """Appends a turn. Returns True if it opened a new window, which starts with the latest whole turns."""
+        overflows = self.used + len(segment) > self.builder.room
+        if overflows:
+            room = min(self.builder.room // 2, self.builder.room - len(segment))
+            while self.used > room:
+                self.used -= len(self.window.pop(0))
+        self.window.append(segment)
+        self.used += len(segment)
+        return overflows
+
+
+def speaker_letters(index: int) -> str:
+    """A to Z, then AA, AB and so on."""
+    rest, last = divmod(index, len(ascii_uppercase))
+    return (speaker_letters(rest - 1) if rest else "") + ascii_uppercase[last]
+
+
+def _stripped(speakers: Sequence[int], texts: Sequence[str]) -> list[tuple[int, str]]:
+    return [(speaker, text.strip()) for speaker, text in zip(speakers, texts, strict=True)]
+
 
 _CONTEXTS = {"one_pass": OnePassContext, "per_turn": PerTurnContext, "target_only": TargetOnlyContext}
 
 
-class CoMPMProcessor(TwoEncoderProcessor):
+@dataclass(eq=False, repr=False)
+class CoMPMProcessor(EmotionProcessor):
     """Builds a batch of conversations. Rows are padded on the right.
 
     | Tensor | Shape | Holds |
@@ -39,30 +109,20 @@ class CoMPMProcessor(TwoEncoderProcessor):
     | `labels` | conversations, turns | with `label2id` only; -100 where unlabelled |
     """
 
-    tokenizer: Any
-    memory_tokenizer: Any
+    tokenizer: PreTrainedTokenizerBase
+    memory_tokenizer: PreTrainedTokenizerBase = None  # pyright: ignore[reportAssignmentType]
+    context_mode: str = CoMPMConfig.context_mode
+    max_context_length: int = DEFAULT_MAX_LENGTH
+    context_cls_last: bool = False
+    use_memory: bool = True
+    max_memory_length: int = DEFAULT_MAX_LENGTH
+    memory_cls_last: bool = False
 
-    def __init__(
-        self,
-        tokenizer: PreTrainedTokenizerBase,
-        memory_tokenizer: PreTrainedTokenizerBase | None = None,
-        context_mode: str = "one_pass",
-        max_context_length: int = DEFAULT_MAX_LENGTH,
-        context_cls_last: bool = False,
-        use_memory: bool = True,
-        max_memory_length: int = DEFAULT_MAX_LENGTH,
-        memory_cls_last: bool = False,
-    ) -> None:
-        if memory_tokenizer is None or memory_tokenizer is tokenizer:
+    def __post_init__(self) -> None:
+        if self.memory_tokenizer is None or self.memory_tokenizer is self.tokenizer:
             # Saving fails if both attributes are one object.
-            memory_tokenizer = copy.deepcopy(tokenizer)
-        super().__init__(tokenizer, memory_tokenizer)
-        self.context_mode = context_mode
-        self.max_context_length = max_context_length
-        self.context_cls_last = context_cls_last
-        self.use_memory = use_memory
-        self.max_memory_length = max_memory_length
-        self.memory_cls_last = memory_cls_last
+            self.memory_tokenizer = copy.deepcopy(self.tokenizer)
+        super().__init__(self.tokenizer, self.memory_tokenizer)
         # The first call settles the tokenizers' settings, before any thread shares them.
         self.new_context().builder.pieces([""])
         self.memory_rows([""])
@@ -72,20 +132,11 @@ class CoMPMProcessor(TwoEncoderProcessor):
         """The processor for a model that its own `from_backbones` has just started."""
         context = config.context_config
         memory = config.memory_config or context
-        return cls(
-            load_tokenizer(context),
-            None if memory.name_or_path == context.name_or_path else load_tokenizer(memory),
-            context_mode=config.context_mode,
-            max_context_length=config.max_context_length,
-            context_cls_last=backbone_kind(context).cls_last,
-            use_memory=config.memory_config is not None,
-            max_memory_length=default_length(memory),
-            memory_cls_last=backbone_kind(memory).cls_last,
-        )
+        tokenizer = load_tokenizer(context)
+        memory_tokenizer = tokenizer if memory.name_or_path == context.name_or_path else load_tokenizer(memory)
+        return cls(tokenizer, memory_tokenizer, **cls.settings_from(config))
 
-    def check_matches(self, config: CoMPMConfig) -> None:
-        expected = {"context_mode": config.context_mode, "max_context_length": config.max_context_length}
-        check_settings(self, {**expected, "use_memory": config.memory_config is not None})
+    def check_tokenizers(self, config: CoMPMConfig) -> None:
         for tokenizer, encoder in (
             (self.tokenizer, config.context_config),
             (self.memory_tokenizer, config.memory_config),
@@ -99,7 +150,7 @@ class CoMPMProcessor(TwoEncoderProcessor):
     def memory_rows(self, texts: Sequence[str]) -> list[list[int]]:
         return RowBuilder(self.memory_tokenizer, self.max_memory_length, self.memory_cls_last).rows_alone(texts)
 
-    def encode(self, conversation: Conversation, label2id: Mapping[str, int] | None = None) -> dict[str, Any]:
+    def encode(self, conversation: Conversation, label2id: Mapping[str, int] | None = None) -> Encoded:
         """One conversation as lists of integers: a dataset row for `collate`."""
         speakers = numbered([turn.speaker for turn in conversation.turns])
         texts = [turn.text for turn in conversation.turns]
@@ -119,7 +170,7 @@ class CoMPMProcessor(TwoEncoderProcessor):
         return encoded
 
     def collate(self, encoded: Sequence[Mapping[str, Any]]) -> BatchFeature:
-        """Pads the results of `encode` into one batch."""
+        """Pads the results of `encode` into one batch. A row may hold its memory's vectors as `features`."""
 
         def rows(name: str) -> list[Any]:
             return [row for conversation in encoded for row in conversation[name]]
@@ -136,8 +187,8 @@ class CoMPMProcessor(TwoEncoderProcessor):
             offsets = (turns.cumsum(0) - turns).repeat_interleave(windows)
             batch["turn_ids"] = torch.where(turn_ids >= 0, turn_ids + offsets[:, None], -1)
             batch["target_mask"] = turn_ids >= torch.tensor(rows("first_targets"), dtype=torch.long)[:, None]
-        if encoded and has("memory_vectors"):
-            batch["memory_vectors"] = torch.tensor(rows("memory_vectors"))
+        if encoded and has("features"):
+            batch |= joined_features(encoded)
         elif self.use_memory:
             batch["memory_input_ids"], batch["memory_attention_mask"] = padded_with_mask(
                 rows("memory_input_ids"), self.memory_tokenizer

@@ -11,9 +11,9 @@ import torch
 from machine import describe_machine
 
 from compm import response_pipeline
+from compm.data.exchanges import exchanges_in
 from compm.data.reading import read_chats
-from compm.exchanges import exchanges_in
-from compm.training.distractors import Distractors
+from compm.evaluation.distractors import Distractors
 
 CANDIDATES = 20
 

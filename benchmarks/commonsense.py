@@ -11,10 +11,10 @@ from machine import describe_machine
 from transformers import AutoTokenizer
 
 from compm import CosmicConfig
-from compm.comet import in_one_pass, in_separate_passes, load_comet
-from compm.conversation import sentences_of
+from compm.data.conversation import sentences_of
 from compm.data.reading import read_chats
-from compm.token_rows import length_mask, padded, text_pieces
+from compm.models.base.token_rows import length_mask, padded, text_pieces
+from compm.models.cosmic.comet import in_one_pass, in_separate_passes, load_comet
 
 BATCH_SIZE = 32
 

@@ -16,8 +16,8 @@ import torch
 from torch import Tensor
 
 from compm import response_pipeline
+from compm.data.exchanges import Exchange, exchanges_in
 from compm.data.reading import read_chats
-from compm.exchanges import Exchange, exchanges_in
 
 BATCH_SIZE = 64
 

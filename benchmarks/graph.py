@@ -16,7 +16,7 @@ from torch import Tensor
 
 from compm import GSNConfig, GSNModel, GSNProcessor
 from compm.data.reading import read_chats
-from compm.training.vocabulary import train_tokenizer
+from compm.training.families.vocabulary import train_tokenizer
 
 BATCH, TURNS, REPEATS = 64, 9, 3
 

@@ -11,7 +11,7 @@ from machine import describe_machine, peak_gigabytes
 
 from compm import emotion_pipeline
 from compm.data.reading import read_chats
-from compm.pipeline_emotion import PRECISIONS
+from compm.pipelines.pipeline_emotion import PRECISIONS
 
 CENTRES = (20, 100, 250, 500)
 REACH = 10

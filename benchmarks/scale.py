@@ -13,8 +13,8 @@ from pathlib import Path
 from machine import describe_machine, peak_gigabytes
 
 from compm import CoMPMForTurnClassification, CoMPMProcessor
-from compm.conversation import MAX_TURN_CHARACTERS, MAX_TURNS
-from compm.data.options import MAX_FILE_BYTES, MAX_ROWS
+from compm.data.conversation import MAX_TURN_CHARACTERS, MAX_TURNS
+from compm.data.limits import MAX_FILE_BYTES, MAX_ROWS
 from compm.data.reading import read_chats
 
 COMMAND = str(Path(sys.executable).with_name("compm"))

@@ -11,8 +11,9 @@ from machine import seconds
 from speed_sides import LABELS, ONE_PASS, PLAIN, Sides
 from torch import nn
 
-from compm import Conversation, cpu_kernels
-from compm.training.scores import LabelledTurns
+from compm import Conversation
+from compm.evaluation.scores import LabelledTurns
+from compm.models.encoders import cpu_kernels
 
 # The sides take turns on parts of the file, so that a slow spell of the machine falls on all of them.
 ROUNDS = 4

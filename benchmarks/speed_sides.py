@@ -7,7 +7,7 @@ import torch
 from plain_loop import plain_turn_logits
 
 from compm import CoMPMForTurnClassification, CoMPMProcessor, ConversationEmotionPipeline, Turn, emotion_pipeline
-from compm.training.family_compm import DEFAULT_BACKBONE
+from compm.training.model_flags import BackboneSettings
 
 PLAIN, PER_TURN, ONE_PASS = "plain loop", "per_turn", "one_pass"
 LABELS = "abcdefg"
@@ -17,7 +17,7 @@ class Sides:
     """Time does not depend on the weights' values, so only the bundled model, which is also scored, is trained."""
 
     def __init__(self, backbone: str | None, device: torch.device) -> None:
-        self.bundled, self.backbone, self.device = backbone is None, backbone or DEFAULT_BACKBONE, device
+        self.bundled, self.backbone, self.device = backbone is None, backbone or BackboneSettings.backbone, device
         self.pipelines: dict[str, Any] = {}
 
     def untrained(self, context_mode: str, labels: Sequence[str] = LABELS, **settings: Any) -> tuple[Any, Any]:

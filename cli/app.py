@@ -4,7 +4,7 @@ from typing import Any
 
 import gradio as gr
 
-from compm.configuration_base import EMOTION
+from compm.models.base.configuration_base import EMOTION
 
 from .chat_app import add_chat
 from .emotion_app import add_emotions
@@ -19,7 +19,7 @@ def build_app(pipeline: Any) -> gr.Blocks:
 
 
 def launch_settings() -> dict[str, Any]:
-    """System fonts, so that the page asks no other host for anything."""
+    """The arguments of `launch`. System fonts keep the page from asking any other host for anything."""
     return {
         "max_file_size": MAX_UPLOAD,
         "enable_monitoring": False,

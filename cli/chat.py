@@ -8,10 +8,10 @@ from rich.console import Console
 from rich.text import Text
 
 from compm import InputError
-from compm.configuration_base import RESPONSE
-from compm.conversation import as_persona
-from compm.decoding import seeded
-from compm.exchanges import ASSISTANT
+from compm.data.conversation import as_persona
+from compm.data.exchanges import ASSISTANT
+from compm.models.base.configuration_base import RESPONSE
+from compm.models.base.decoding import seeded
 
 from .inputs import load_pipeline
 from .terminal import plain

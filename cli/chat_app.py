@@ -6,7 +6,7 @@ from typing import Any
 import gradio as gr
 
 from compm import ConversationResponsePipeline, InputError
-from compm.exchanges import ASSISTANT
+from compm.data.exchanges import ASSISTANT
 
 from .visitor_errors import shown_to_visitor
 

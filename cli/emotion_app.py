@@ -8,10 +8,10 @@ from typing import Any
 import gradio as gr
 
 from compm import ColumnNames, ConversationEmotionPipeline, InputError
-from compm.chat_table import ChatTable, Table, group_turns
-from compm.conversation import as_conversation
+from compm.data.conversation import as_conversation
 from compm.data.reading import read_chats
 from compm.data.results import Results
+from compm.data.tables.chat_table import ChatTable, Table, group_turns
 
 from .html_report import report_page
 from .visitor_errors import shown_to_visitor

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from compm import InputError
-from compm.configuration_base import EMOTION, RESPONSE
+from compm.evaluation.reply_evaluation import evaluate_replies, write_generations
+from compm.evaluation.scores import LabelledTurns, check_labels, choose_metric
+from compm.models.base.configuration_base import EMOTION, RESPONSE
 from compm.pretrained.loading import model_kind
-from compm.training.reply_evaluation import evaluate_replies, write_generations
-from compm.training.scores import LabelledTurns, check_labels, choose_metric
 
 from .inputs import checked_output, load_pipeline, logits_with_progress, quiet_libraries, read_input, with_progress
 from .terminal import print_reply_scores, print_scores

@@ -15,9 +15,9 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from compm import Conversation, ConversationEmotionPipeline, InputError
-from compm.chat_table import ChatTable
 from compm.data.options import ReadOptions
 from compm.data.reading import load_splits, read_chats, read_dataset
+from compm.data.tables.chat_table import ChatTable
 from compm.pretrained.loading import open_pipeline
 
 
@@ -49,7 +49,7 @@ def load_pipeline(arguments: Namespace, task: str | None) -> Any:
 
 
 def quiet_libraries() -> None:
-    """A failure is reported once, in our own line, and only a transfer is slow enough for a bar."""
+    """Silences the libraries' warnings and bars. We report a failure ourselves, and only a transfer needs a bar."""
     huggingface_hub.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     if sys.stderr.isatty():
@@ -75,7 +75,7 @@ def with_progress(
 
 
 def checked_output(output: Path, source: str | None, suffixes: Sequence[str]) -> Path:
-    """Finds out before the slow part that the result could not be written."""
+    """Refuses an output that cannot be written, before the slow part."""
     if output.suffix.lower() not in suffixes:
         raise InputError(f"cannot write {output}: its name must end in one of {', '.join(suffixes)}")
     if output.is_dir() or not output.parent.is_dir():

@@ -5,10 +5,10 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from compm.configuration_base import EMOTION
 from compm.data.atomic import replacing
 from compm.data.results import Results
 from compm.data.writing import WRITERS, check_fits_workbook, write_csv
+from compm.models.base.configuration_base import EMOTION
 from compm.pretrained.loading import model_kind
 
 from .html_report import write_report

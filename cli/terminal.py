@@ -9,9 +9,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from compm.data.results import Results
-from compm.training.reply_evaluation import GROUPS
-from compm.training.reply_scores import REPLY_SCORE_NAMES, shown_score
-from compm.training.scores import METRIC_NAMES, percent
+from compm.evaluation.reply_evaluation import GROUPS
+from compm.evaluation.reply_scores import REPLY_SCORE_NAMES, shown_score
+from compm.evaluation.scores import METRIC_NAMES, percent
 
 from .emotions import colours_of
 
@@ -91,5 +91,5 @@ def _number_table(first: str, *others: str) -> Table:
 
 
 def plain(text: str, style: str = "") -> Text:
-    """Neither rich's markup nor a terminal's escape codes take effect."""
+    """Text for the terminal, in which neither rich's markup nor escape codes take effect."""
     return Text(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", " ", text), style=style)

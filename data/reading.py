@@ -1,25 +1,27 @@
 """The one reader behind `compm predict`, `compm evaluate` and training."""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..chat_table import ChatTable, Table, group_turns
-from ..errors import InputError
-from ..reply_columns import with_reply_columns
-from ..transcript import split_transcript
-from .corpora import END_OF_TURN, read_dailydialog, read_emorynlp_json, read_tab_layout
-from .delimited import has_header, read_delimited
-from .grid import HEADER_SEARCH_ROWS
-from .irc import is_irc_log, read_irc_folder, read_irc_log
-from .linked_corpora import read_linked_json
-from .options import ReadOptions, check_bytes, check_rows
-from .persona_corpora import read_parlai, read_personachat_json
-from .records import parse_json, table_from_records, unwrap
+from ..errors import InputError, errors_naming
+from .corpora.dailydialog import END_OF_TURN, read_dailydialog
+from .corpora.emorynlp import read_emorynlp_json
+from .corpora.irc import is_irc_log, read_irc_folder, read_irc_log
+from .corpora.linked_json import read_linked_json
+from .corpora.personachat import read_parlai, read_personachat_json
+from .corpora.tab_layout import read_tab_layout
+from .formats.delimited import has_header, read_delimited
+from .formats.records import parse_json, table_from_records, unwrap
+from .limits import check_bytes, check_rows
+from .options import ReadOptions
+from .tables.chat_table import ChatTable, Table, group_turns
+from .tables.grid import HEADER_SEARCH_ROWS
+from .tables.reply_columns import with_reply_columns
+from .tables.turn_order import oldest_first
 from .text import read_text
-from .turn_order import oldest_first
+from .transcript import split_transcript
 
 _DELIMITED = (".csv", ".tsv", ".tab")
 _JSON = (".json", ".jsonl", ".ndjson")
@@ -77,16 +79,6 @@ def read_dataset(
         return _group(table, options or ReadOptions(), labelled, linked)
 
 
-@contextmanager
-def errors_naming(source: str) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{source}: {error}") from None
-    except OSError as error:
-        raise InputError(f"{source}: {error.strerror or error}") from None
-
-
 def _group(table: Table, options: ReadOptions, labelled: bool, linked: bool) -> ChatTable:
     if not table.rows:
         raise InputError("it has no messages")
@@ -102,11 +94,11 @@ def _read_table(path: Path, options: ReadOptions, labelled: bool, split: str | N
     check_bytes(path.stat().st_size)
     suffix = path.suffix.lower()
     if suffix in _WORKBOOK:
-        from .workbook import read_workbook  # slow to import
+        from .formats.workbook import read_workbook  # slow to import
 
         return read_workbook(path, options)
     if suffix == ".parquet":
-        from .parquet import read_parquet  # slow to import
+        from .formats.parquet import read_parquet  # slow to import
 
         return read_parquet(path)
     if suffix not in _DELIMITED + _JSON + _TEXT:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from ..chat_table import ChatTable
+from .tables.chat_table import ChatTable
 
 DECIMALS = 6
 

@@ -10,11 +10,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
-from ..chat_table import Table
-from ..conversation import encodable
 from ..errors import InputError
-from .cells import cell_text
+from .conversation import encodable
+from .formats.cells import cell_text
 from .results import Results
+from .tables.chat_table import Table
 
 XLSX_MAX_ROWS = 1_048_575
 XLSX_MAX_COLUMNS = 16_384
@@ -59,7 +59,7 @@ def _write_json(results: Results, path: Path) -> None:
 
 
 def _write_parquet(results: Results, path: Path) -> None:
-    from .parquet import write_parquet  # slow to import
+    from .formats.parquet import write_parquet  # slow to import
 
     write_parquet(path, _distinct(results.header), list(zip(*results.rows(), strict=True)))
 

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
-from ..configuration_base import EMOTION, RESPONSE
+from ..models.base.configuration_base import EMOTION, RESPONSE
 from .card_parts import markdown_text
 from .emotion_card import emotion_parts
 from .response_card import response_parts

@@ -31,5 +31,5 @@ class CardParts:
 
 
 def markdown_text(text: str) -> str:
-    """Labels, file names and replies stay text in Markdown."""
+    """Escapes a label, file name or reply, so that it stays text in Markdown."""
     return re.sub(r"([\\`*\[\]<>|&])", r"\\\1", " ".join(text.split()))

@@ -6,8 +6,8 @@ from typing import Any
 
 from huggingface_hub import ModelCard, ModelCardData
 
-from ..backbones import hub_id
-from ..comet import RELATIONS
+from ..data.relations import RELATIONS
+from ..models.encoders.backbones import hub_id
 from .card import recipe_text
 from .card_parts import markdown_text
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..configuration_base import EMOTION_TASK
-from ..pipeline_emotion import ConversationEmotionPipeline
-from ..training.scores import METRIC_NAMES, percent
+from ..evaluation.scores import METRIC_NAMES, percent
+from ..models.base.configuration_base import EMOTION_TASK
+from ..pipelines.pipeline_emotion import ConversationEmotionPipeline
 from .card_parts import CardParts, markdown_text
 
 WIDGET_TRANSCRIPTS = (

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..configuration_base import RESPONSE_TASK
-from ..pipeline_response import ConversationResponsePipeline
-from ..training.reply_scores import REPLY_SCORE_NAMES, shown_score
+from ..evaluation.reply_scores import REPLY_SCORE_NAMES, shown_score
+from ..models.base.configuration_base import RESPONSE_TASK
+from ..pipelines.pipeline_response import ConversationResponsePipeline
 from .card_parts import CardParts, markdown_text
 
 # Each transcript with the replies that the model chooses from.
@@ -19,7 +19,7 @@ _HEADLINES = ("perplexity", "hits_at_1", "f1", "bleu_1", "rouge_l")
 
 
 def response_parts(respond: ConversationResponsePipeline, scores: Mapping[str, Any]) -> CardParts:
-    """The examples rank fixed sentences. A written reply could quote the training text, which no card may."""
+    """A reply model's parts. Its examples rank fixed sentences, as a written reply could quote the training text."""
     config = respond.model.config
     persona = PERSONA if config.reads_persona else None
     transcript, candidates = next(iter(WIDGET_EXAMPLES.items()))

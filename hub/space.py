@@ -6,8 +6,8 @@ from pathlib import Path
 
 from huggingface_hub import SpaceCardData
 
-from ..configuration_base import EMOTION, RESPONSE
 from ..errors import InputError
+from ..models.base.configuration_base import EMOTION, RESPONSE
 from ..pretrained.loading import DEFAULT_MODEL, model_kind
 from .upload import stage
 
@@ -19,20 +19,7 @@ from compm_cli.app import build_app, launch_settings
 build_app({task}_pipeline({model})).launch(**launch_settings())
 """
 _TITLES = {EMOTION: "Conversation emotions", RESPONSE: "Chat"}
-# The package is on no index, so a Space carries a copy of it.
-_PACKAGE_FILES = {
-    "compm": (
-        "*.py",
-        "model_card.md",
-        "data/*.py",
-        "hub/*.*",
-        "training/*.py",
-        "pretrained/*.py",
-        "pretrained/emotion/*",
-        "pretrained/response/*",
-    ),
-    "compm_cli": ("*.py", "report/*"),
-}
+_LIBRARY_SUFFIXES = (".py", ".md", ".json", ".safetensors", ".html", ".css", ".js")
 
 
 def write_space(folder: Path, model: str | None, task: str | None = None) -> None:
@@ -45,9 +32,9 @@ def write_space(folder: Path, model: str | None, task: str | None = None) -> Non
         _, task = model_kind(model, task)
     if local:
         stage(model, folder / "model")
-    for package, patterns in _PACKAGE_FILES.items():
+    for package in ("compm", "compm_cli"):  # they are on no index, so a Space carries a copy
         source = Path(str(resources.files(package)))
-        for path in (path for pattern in patterns for path in source.glob(pattern)):
+        for path in package_files(source):
             target = folder / package / path.relative_to(source)
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, target)
@@ -63,3 +50,10 @@ def write_space(folder: Path, model: str | None, task: str | None = None) -> Non
         app_file="app.py",
     )
     (folder / "README.md").write_text(f"---\n{header.to_yaml()}\n---\n\nA demo of a `compm` model.\n")
+
+
+def package_files(root: Path) -> list[Path]:
+    """The code and data of a package. In a checkout, the root also holds much that is not the package's."""
+    folders = [marker.parent for marker in root.glob("*/__init__.py") if marker.parent.name != "cli"]
+    inner = [path for folder in folders for path in folder.rglob("*") if path.suffix in _LIBRARY_SUFFIXES]
+    return [*root.glob("*.py"), *root.glob("model_card.md"), *root.glob("report/*"), *inner]

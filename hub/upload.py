@@ -6,13 +6,14 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import transformers
 from huggingface_hub import CommitOperationAdd, HfApi, get_token
 from huggingface_hub.utils import validate_repo_id
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoConfig, AutoTokenizer
 
 from ..errors import InputError
 from ..pretrained.bundle import BUNDLES
-from ..pretrained.loading import DEFAULT_MODEL, describe_failure, explain_failure, open_pipeline
+from ..pretrained.loading import DEFAULT_MODEL, describe_failure, explain_failure, is_plain_model, open_pipeline
 from .card import model_card, with_location
 
 REQUIREMENTS = "torch>=2.11\ntransformers>=5.17,<6\n"
@@ -28,7 +29,7 @@ class Upload:
     revision: str | None = None
 
     def check(self) -> None:
-        """Finds out now, not after hours of training, that there is no valid token."""
+        """Refuses a bad name or token now, not after hours of training."""
         with explain_failure(f"'{self.repository}' cannot be a repository's name"):
             validate_repo_id(self.repository)
         if not (self.token or get_token()):
@@ -62,19 +63,19 @@ def stage(model: str | os.PathLike, folder: Path, task: str | None = None) -> li
 
     The model is loaded and saved afresh. Only its card is copied, so nothing else that lies beside it can leak.
     """
-    if _is_comet(Path(model)):
-        with explain_failure(describe_failure("model", os.fspath(model))):
-            AutoModelForCausalLM.from_pretrained(model, use_safetensors=True).save_pretrained(folder)
-            AutoTokenizer.from_pretrained(model).save_pretrained(folder)
-            shutil.copyfile(Path(model) / "README.md", folder / "README.md")
+    if is_plain_model(model):
+        _stage_plain_model(model, folder)
     else:
         _stage_pipeline(model, folder, task)
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 
 
-def _is_comet(folder: Path) -> bool:
-    """Whether it holds what `compm train --model comet` makes, which is an ordinary language model."""
-    return (folder / "config.json").is_file() and b'"comet_relations"' in (folder / "config.json").read_bytes()
+def _stage_plain_model(model: str | os.PathLike, folder: Path) -> None:
+    with explain_failure(describe_failure("model", os.fspath(model))):
+        architecture = getattr(transformers, AutoConfig.from_pretrained(model).architectures[0])
+        architecture.from_pretrained(model, use_safetensors=True).save_pretrained(folder)
+        AutoTokenizer.from_pretrained(model).save_pretrained(folder)
+        shutil.copyfile(Path(model) / "README.md", folder / "README.md")
 
 
 def _stage_pipeline(model: str | os.PathLike, folder: Path, task: str | None) -> None:

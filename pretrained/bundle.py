@@ -9,11 +9,11 @@ from typing import Any
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file, save_file
 
-from ..configuration_base import EMOTION, RESPONSE
 from ..modeling_compm import CoMPMForTurnClassification
-from ..modeling_transfertransfo import TransferTransfoDoubleHeadsModel
+from ..models.base.configuration_base import EMOTION, RESPONSE
+from ..models.transfertransfo.modeling_transfertransfo import TransferTransfoDoubleHeadsModel
+from ..models.transfertransfo.processing_transfertransfo import TransferTransfoProcessor
 from ..processing_compm import CoMPMProcessor
-from ..processing_transfertransfo import TransferTransfoProcessor
 
 _HERE = Path(__file__).parent
 _BACKBONE_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
@@ -33,7 +33,7 @@ class Bundle:
     fields: tuple[str, ...]
 
     def digest(self) -> str:
-        """Changes when a release replaces the weights."""
+        """A hash of the weights, which changes when a release replaces them."""
         return hashlib.sha256((self.folder / _ADAPTER_WEIGHTS).read_bytes()).hexdigest()
 
 

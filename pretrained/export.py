@@ -8,12 +8,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..configuration_base import EMOTION, RESPONSE
-from ..conversation import Conversation
+from ..data.conversation import Conversation
 from ..data.reading import read_chats
+from ..evaluation.reply_evaluation import evaluate_replies, write_generations
+from ..evaluation.scores import WEIGHTED_F1, LabelledTurns
 from ..hub.card import model_card
-from ..training.reply_evaluation import evaluate_replies, write_generations
-from ..training.scores import WEIGHTED_F1, LabelledTurns
+from ..models.base.configuration_base import EMOTION, RESPONSE
 from .bundle import BUNDLES, export_bundle
 from .loading import model_kind, open_pipeline
 

@@ -9,11 +9,20 @@ from typing import Any
 import transformers
 from transformers import AutoConfig, AutoProcessor, PreTrainedConfig
 
-from ..backbones import quiet_transformers
-from ..configuration_base import EMOTION, EMOTION_TASK, RESPONSE, RESPONSE_TASK, ConversationConfig, check_task
 from ..errors import InputError
-from ..pipeline_emotion import ConversationEmotionPipeline
-from ..pipeline_response import ConversationResponsePipeline
+from ..models.base.configuration_base import (
+    EMOTION,
+    EMOTION_TASK,
+    RESPONSE,
+    RESPONSE_TASK,
+    ConversationConfig,
+    check_task,
+)
+from ..models.base.modeling_base import ConversationPreTrainedModel
+from ..models.base.processing_base import ConversationProcessor
+from ..models.encoders.backbones import quiet_transformers
+from ..pipelines.pipeline_emotion import ConversationEmotionPipeline
+from ..pipelines.pipeline_response import ConversationResponsePipeline
 from .bundle import BUNDLES, load_bundle
 
 DEFAULT_MODEL = "default"
@@ -46,13 +55,15 @@ def open_pipeline(model: ModelName, task: str | None = None, **kwargs: Any) -> A
 
 def model_kind(model: ModelName, task: str | None) -> tuple[type[ConversationConfig], str]:
     """The config's class and the task, without loading any weights."""
+    if task not in (None, EMOTION, RESPONSE):
+        raise InputError(f"'{model}' is not a model of the task '{task}'")
     if _is_default(model):
         return BUNDLES[task or EMOTION].model.config_class, task or EMOTION
     config = _load_config(str(model), task)
     return type(config), config.conversation_task
 
 
-def load_model(model: ModelName, task: str | None) -> tuple[Any, Any]:
+def load_model(model: ModelName, task: str | None) -> tuple[ConversationPreTrainedModel, ConversationProcessor]:
     """The model with its task's head, and its processor. No code from the checkpoint is run."""
     if _is_default(model):
         with explain_failure(
@@ -72,10 +83,18 @@ def load_model(model: ModelName, task: str | None) -> tuple[Any, Any]:
         if config.conversation_task == RESPONSE and loaded.generation_config.eos_token_id is None:
             raise InputError(f"the checkpoint '{name}' is damaged: its generation_config.json is missing")
         processor = AutoProcessor.from_pretrained(name, trust_remote_code=False)
-        if not hasattr(processor, "check_matches"):
+        if not isinstance(processor, ConversationProcessor):
             raise InputError(f"the checkpoint '{name}' is damaged: its processor files are missing")
         processor.check_matches(config)
     return loaded, processor
+
+
+def is_plain_model(model: str | os.PathLike) -> bool:
+    """Whether it is a folder with one of transformers' own models, and so needs no pipeline of ours."""
+    if not Path(model, "config.json").is_file():
+        return False
+    with explain_failure(describe_failure("model", os.fspath(model))):
+        return not isinstance(AutoConfig.from_pretrained(model, trust_remote_code=False), ConversationConfig)
 
 
 def describe_failure(kind: str, name: str) -> str:
@@ -86,7 +105,7 @@ def describe_failure(kind: str, name: str) -> str:
 
 @contextmanager
 def explain_failure(explanation: str) -> Iterator[None]:
-    """The loaders raise many types, down to a bare `Exception` from tokenizers, with messages of many lines."""
+    """Turns any failure into an `InputError` of one line. Loaders raise many types, down to a bare `Exception`."""
     try:
         yield
     except InputError:

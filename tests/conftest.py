@@ -3,7 +3,7 @@ import functools
 import pytest
 import torch
 import transformers
-from tiny import LABELS, chat, save_backbone, stirred
+from tiny import LABELS, chat, save_backbone, with_large_weights
 
 from compm import (
     CoMPMForTurnClassification,
@@ -18,9 +18,9 @@ from compm import (
     TransferTransfoDoubleHeadsModel,
     TransferTransfoProcessor,
 )
-from compm.comet import RELATIONS
-from compm.conversation import as_conversation
-from compm.training.vocabulary import train_tokenizer
+from compm.data.conversation import as_conversation
+from compm.data.relations import RELATIONS
+from compm.training.families.vocabulary import train_tokenizer
 from compm_cli.main import main
 
 transformers.logging.disable_progress_bar()
@@ -72,7 +72,7 @@ def build_cosmic(backbone, comet):
         folders = {"encoder": backbone(model_type), "comet": comet_type and comet(comet_type)}
         torch.manual_seed(0)
         model = CosmicForTurnClassification.from_backbones(**folders, labels=LABELS, **{**sizes, **settings})
-        stirred(model, "wards.", "head.", "classifier", "cosmic.projection")
+        with_large_weights(model, "wards.", "head.", "classifier", "cosmic.projection")
         return ConversationEmotionPipeline(model, processor=CosmicProcessor.from_backbones(model.config), device="cpu")
 
     return pipeline
@@ -87,12 +87,14 @@ def build_gsn(backbone):
         folder = model_type and backbone(model_type)
         torch.manual_seed(0)
         if task == "emotion":
-            model = stirred(GSNForTurnClassification.from_backbones(folder, labels=LABELS, **settings), "turn_encoder")
+            model = with_large_weights(
+                GSNForTurnClassification.from_backbones(folder, labels=LABELS, **settings), "turn_encoder"
+            )
             return ConversationEmotionPipeline(model, processor=GSNProcessor.from_backbones(model.config), device="cpu")
         sizes = {"embedding_size": 8, "encoder_size": 6, "decoder_size": 10, "max_reply_length": 12}
         own = None if folder else tokenizer
         model = GSNForResponseGeneration.from_backbones(folder, tokenizer=own, **{**sizes, **settings})
-        stirred(model, "turn_encoder", "reply_decoder")
+        with_large_weights(model, "turn_encoder", "reply_decoder")
         processor = GSNProcessor.from_backbones(model.config, own)
         return ConversationResponsePipeline(model, processor=processor, device="cpu")
 
@@ -107,7 +109,7 @@ def build_transfertransfo(backbone):
         folder = backbone(model_type, positions=160)
         torch.manual_seed(0)
         model = TransferTransfoDoubleHeadsModel.from_backbones(folder, **{"max_reply_length": 12, **settings})
-        stirred(model, "choice_head", "marker_embeddings", "state_embeddings")
+        with_large_weights(model, "choice_head", "marker_embeddings", "state_embeddings")
         processor = TransferTransfoProcessor.from_backbones(model.config)
         return ConversationResponsePipeline(model, processor=processor, device="cpu")
 

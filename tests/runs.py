@@ -2,7 +2,7 @@
 
 from tiny import easy_chats, write_chats
 
-from compm.training.arguments import parse_arguments
+from compm.training.command_line import parse_arguments
 
 
 def easy_run(backbone, folder, *sizes):

@@ -142,7 +142,7 @@ def save_backbone(folder, model_type, width=32, dropout=0.0, spread=0.2, positio
     return str(folder)
 
 
-def stirred(model, *parts):
+def with_large_weights(model, *parts):
     """Large weights in the parts that start near zero make the outputs depend visibly on them."""
     for name, weight in model.named_parameters():
         if any(part in name for part in parts):

@@ -1,1 +1,1 @@
-"""Training and scoring. The modules that `compm evaluate` needs for emotions work without the `train` extra."""
+"""Training: from flags to a loadable folder."""

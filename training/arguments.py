@@ -1,137 +1,99 @@
-"""Parses training's flags, and recipes that supply their defaults."""
+"""What a run is told: training's own flags, beside those of `TrainingArguments`. A family's flags are its own."""
 
-import argparse
-import difflib
-import json
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import Any
 
-import torch
-import yaml
-from transformers import HfArgumentParser, TrainingArguments
+from transformers import TrainingArguments
 
-from ..configuration_base import EMOTION, RESPONSE
-from ..data.text import read_text
-from ..errors import InputError
+from ..data.options import ReadOptions
 from ..hub.upload import Upload
-from .families import find_family
-from .family import Family
-from .flags import CurriculumArguments, DataArguments, ModelArguments, TuningArguments
+from ..models.base.settings import setting
 
-# Where `TrainingArguments`' own defaults do not suit a batch of conversations.
-_DEFAULTS = {
-    "per_device_train_batch_size": 4,
-    "warmup_steps": 0.1,
-    "weight_decay": 0.01,
-    "eval_strategy": "epoch",
-    "save_strategy": "epoch",
-    "save_total_limit": 2,
-    "load_best_model_at_end": True,
-    "logging_steps": 50,
-    "report_to": "none",
-    "learning_rate": None,
-    "metric_for_best_model": "corpus_metric",
-    "ddp_find_unused_parameters": False,
-}
+FEATURES_FOLDER = "features"
 
 
-class Arguments(NamedTuple):
+@dataclass(frozen=True)
+class ModelArguments:
+    """The model that a run starts from.
+
+    Attributes:
+        model: The kind of a new model, such as "compm", or the name of a trained one.
+        settings: The flags that were given to shape a new model.
+    """
+
+    model: str
+    task: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class TuningArguments:
+    lora_rank: int = setting(0, "The rank of LoRA on the backbones' linear layers; 0 trains all their weights.")
+    lora_alpha: int | None = setting(None, "LoRA's scale. By default twice the rank.")
+    lora_dropout: float = setting(0.0, "Dropout on LoRA's input.")
+    head_learning_rate: float | None = setting(None, "For the heads. By default 5e-4, or --learning_rate if higher.")
+    memory_learning_rate: float = setting(1e-4, "For compm's memory GRU and the graph of gsn's classifier.")
+    teacher: str | None = setting(
+        None, "Emotions: a trained model with the same labels, whose probabilities are learnt too."
+    )
+    teacher_weight: float | None = setting(None, "The teacher's share of a labelled turn's target. By default 0.5.")
+    distractors: int | None = setting(None, "transfertransfo: wrong replies beside each true one. By default 3.")
+    feature_cache: str | None = setting(None, "A folder in which runs share what frozen models compute.")
+    cpu_threads: int | None = setting(None, "Threads of a single-process CPU run. By default one per core.")
+
+
+@dataclass
+class CurriculumArguments:
+    curriculum: str = setting("none", "Emotions: none, cc (buckets), uc (soft targets), ccf, ucf (one first) or hcl.")
+    curriculum_share: float = setting(2 / 3, "The share of the run, from its start, that the curriculum takes.")
+    curriculum_buckets: int = setting(5, "How many buckets of conversations open one by one.")
+    curriculum_shifts: str = setting("adjacent", "Counts shifts between 'adjacent' turns, or those of one 'speaker'.")
+    curriculum_updates: int = setting(15, "How often the soft targets harden.")
+    curriculum_decay: float = setting(0.75, "What an update multiplies the other labels' shares by.")
+    label_angles: str | None = setting(None, "Places on the emotion wheel, such as '{grateful: 315, worried: fear}'.")
+
+    def __post_init__(self) -> None:
+        self.curriculum = self.curriculum.lower()
+
+    @property
+    def enabled(self) -> bool:
+        return self.curriculum != "none"
+
+
+@dataclass
+class DataArguments(ReadOptions):
+    train_file: str | None = setting(None, "The conversations to learn from.")
+    validation_file: str | None = setting(
+        None, "Chooses the checkpoint. By default split off the training conversations."
+    )
+    test_file: str | None = setting(None, "Scored once, at the end.")
+    unlabelled_file: str | None = setting(
+        None, "More conversations, for --teacher to label. Any labels in it are not read."
+    )
+    dataset_name: str | None = setting(None, "A dataset for datasets.load_dataset, in place of the files.")
+    dataset_config_name: str | None = setting(None, "That dataset's configuration.")
+    validation_fraction: float = setting(0.1, "The share of conversations to split off if there is no validation data.")
+    metric: str | None = setting(
+        None, "weighted_f1, micro_f1_without_neutral, macro_f1 or accuracy. By default the corpus's."
+    )
+    sample: int = setting(1000, "Replies: how many of each split get the final scores; 0 for all.")
+
+
+@dataclass(frozen=True)
+class Arguments:
     model: ModelArguments
     tuning: TuningArguments
     curriculum: CurriculumArguments
     data: DataArguments
     training: TrainingArguments
     upload: Upload | None
-    family: Family
 
+    @property
+    def output_dir(self) -> Path:
+        return Path(str(self.training.output_dir))
 
-class _Parser(HfArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(message)
-
-
-def parse_arguments(argv: Sequence[str]) -> Arguments:
-    """Reads `[RECIPE.yaml] [--flag value ...]`. Flags override the recipe."""
-    types: Any = (ModelArguments, TuningArguments, CurriculumArguments, DataArguments, TrainingArguments)
-    parser = _Parser(types, usage="compm train | train.py  [RECIPE.yaml] [--flag value ...]", allow_abbrev=False)
-    # Without this, bf16 is refused on a machine that has only a CPU.
-    parser.set_defaults(**_DEFAULTS, use_cpu=not torch.accelerator.is_available())
-    flags = list(argv)
-    if flags and not flags[0].startswith("-"):
-        flags = _recipe_flags(Path(flags[0]), parser) + flags[1:]
-    namespace, unknown = parser.parse_known_args(flags)
-    if unknown:
-        flag = unknown[0].partition("=")[0]  # its value could be a token
-        raise InputError(f"unknown flag {flag}{_suggestion(flag.lstrip('-'), parser)}")
-
-    values = vars(namespace)
-    if not values["output_dir"]:
-        raise InputError("name a folder for the trained model with --output_dir")
-    if values["lora_rank"] < 0:
-        raise InputError("--lora_rank must be 0 or more")
-    upload = None
-    if values["push_to_hub"]:
-        repository = values["hub_model_id"] or Path(values["output_dir"]).resolve().name
-        private = values["hub_private_repo"] is not False
-        upload = Upload(repository, private, values["hub_token"], values["hub_revision"])
-    # Only a checkpoint that has been scored can be the best one.
-    if values["save_strategy"] == "steps" and values["eval_strategy"] == "epoch":
-        values |= {"eval_strategy": "steps", "eval_steps": values["save_steps"]}
-    elif values["eval_strategy"] == "steps" and values["save_strategy"] == "epoch":
-        values |= {"save_strategy": "steps", "save_steps": values["eval_steps"] or values["logging_steps"]}
-    elif "no" in (values["eval_strategy"], values["save_strategy"]):
-        values["load_best_model_at_end"] = False
-    # Trainer's own push would send the whole output folder, and it writes its arguments into every checkpoint.
-    values |= {"push_to_hub": False, "hub_token": None, "remove_unused_columns": False, "label_names": ["labels"]}
-    values["dataloader_pin_memory"] &= not values["use_cpu"]
-    try:
-        model, tuning, curriculum, data, training = parser.parse_dict(values)
-    except ValueError as error:
-        raise InputError(" ".join(str(error).split())) from None
-    family = find_family(model)
-    if curriculum.enabled and (model.task != EMOTION or training.label_smoothing_factor):
-        raise InputError("--curriculum applies to emotion models only, and not beside --label_smoothing_factor")
-    if tuning.distractors is not None and model.task != RESPONSE:
-        raise InputError("--distractors applies to transfertransfo only")
-    _check_teacher(model, tuning, data, softened=curriculum.enabled or training.label_smoothing_factor > 0)
-    if training.learning_rate is None:
-        training.learning_rate = family.default_rate(model, tuning)
-    return Arguments(model, tuning, curriculum, data, training, upload, family)
-
-
-def _check_teacher(model: ModelArguments, tuning: TuningArguments, data: DataArguments, *, softened: bool) -> None:
-    if tuning.teacher is None:
-        if tuning.teacher_weight is not None or data.unlabelled_file is not None:
-            raise InputError("--teacher_weight and --unlabelled_file need a --teacher")
-    elif model.task != EMOTION or softened:
-        raise InputError("--teacher applies to emotion models only, and not beside --curriculum or label smoothing")
-    elif tuning.teacher_weight is not None and not 0 <= tuning.teacher_weight <= 1:
-        raise InputError(f"--teacher_weight is {tuning.teacher_weight}; it must lie between 0 and 1")
-
-
-def _recipe_flags(path: Path, parser: argparse.ArgumentParser) -> list[str]:
-    """As flags, a recipe's values get the same checks, and `1e-4`, which YAML reads as text, is a number."""
-    try:
-        recipe = yaml.safe_load(read_text(path, None)) or {}
-    except (OSError, yaml.YAMLError, InputError) as error:
-        raise InputError(f"cannot read the recipe {path}: {' '.join(str(error).split())}") from None
-    if not isinstance(recipe, dict):
-        raise InputError(f"the recipe {path} must hold 'name: value' lines")
-    known = vars(parser.parse_args([]))
-    flags = []
-    for key, value in recipe.items():
-        if key not in known:
-            raise InputError(f"the recipe {path} has an unknown key '{key}'{_suggestion(str(key), parser)}")
-        if isinstance(value, list):
-            flags += [f"--{key}", *map(str, value)]
-        elif isinstance(value, bool) and key.endswith("_strategy"):
-            flags.append(f"--{key}={'yes' if value else 'no'}")  # YAML reads a bare `no` as false
-        elif value is not None:
-            flags.append(f"--{key}={json.dumps(value) if isinstance(value, dict) else value}")
-    return flags
-
-
-def _suggestion(name: str, parser: argparse.ArgumentParser) -> str:
-    close = difflib.get_close_matches(name, vars(parser.parse_args([])), n=1)
-    return f"; did you mean {close[0]}?" if close else ""
+    @property
+    def feature_cache(self) -> Path:
+        return Path(self.tuning.feature_cache or self.output_dir / FEATURES_FOLDER)

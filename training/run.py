@@ -10,28 +10,18 @@ from typing import Any
 import torch
 from accelerate import PartialState
 from datasets import disable_progress_bars
-from peft.tuners.lora import LoraLayer
 from transformers import TrainingArguments, set_seed
 
-from ..configuration_base import EMOTION, RESPONSE
 from ..errors import InputError
-from .arguments import Arguments, parse_arguments
-from .event_splits import read_event_splits
-from .families import starting_model, with_lora
-from .family_comet import COMMONSENSE
+from .arguments import Arguments
+from .command_line import parse_arguments
+from .lora import halve_frozen_layers
 from .run_folder import RUN_FILE, SCORES_FILE, checkpoint_to_resume, describe_run, is_finished, is_whole, write_json
-from .splits import read_splits
-from .task_comet import CometTask
-from .task_emotion import EmotionTask
-from .task_response import ResponseTask
+from .task import Processor, Task
+from .tasks import TASKS
 from .trainer import ConversationTrainer
 
 logger = logging.getLogger(__name__)
-
-HEAD_LEARNING_RATE = 5e-4
-
-Task = EmotionTask | ResponseTask | CometTask
-_TASKS: dict[str, Any] = {EMOTION: EmotionTask, RESPONSE: ResponseTask, COMMONSENSE: CometTask}
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -48,59 +38,48 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def train(arguments: Arguments) -> None:
-    settings, folder = arguments.training, Path(str(arguments.training.output_dir))
+    settings, folder = arguments.training, arguments.output_dir
     if arguments.upload is not None and settings.should_save:
         arguments.upload.check()
     _prepare_devices(settings, arguments.tuning.cpu_threads)
     task = read_task(arguments)
-    run = describe_run(arguments, task.splits, task.selected_by)
+    run = describe_run(task)
     checkpoint = checkpoint_to_resume(folder, run)
     if settings.resume_from_checkpoint and settings.resume_from_checkpoint.lower() not in ("true", "last"):
         checkpoint = Path(settings.resume_from_checkpoint)
         if not is_whole(checkpoint):
             raise InputError(f"--resume_from_checkpoint {checkpoint} is not a whole checkpoint")
 
-    *earlier, task.arguments = arguments.family.stages(arguments)
-    if earlier:
-        starting_model(arguments.family, arguments.model, task.splits)  # a wrong flag is refused now, not hours later
+    *earlier, last = task.stages()
     for stage in earlier:
-        _finish_stage(_TASKS[str(stage.model.task)](stage, task.splits))
-    _fit_and_save(task, run, checkpoint)
+        _finish_stage(stage)
+    _fit_and_save(last, run, checkpoint)
     if arguments.upload is not None and settings.should_save:
         logger.info("Uploaded to %s", arguments.upload.send(folder))
 
 
 def read_task(arguments: Arguments) -> Task:
-    name, seed = str(arguments.model.task), arguments.training.seed
     with arguments.training.main_process_first(desc="reading the data"):  # the others find a dataset in its cache
-        if name == COMMONSENSE:
-            splits = read_event_splits(arguments.data, seed)
-        else:
-            linked = arguments.family.config.reads_reply_links
-            splits = read_splits(arguments.data, seed, labelled=name == EMOTION, linked=linked)
-    for split, sizes in splits.describe().items():
+        task = TASKS[arguments.model.task](arguments)
+    for split, sizes in task.splits.describe().items():
         logger.info("%s: %s", split, ", ".join(f"{count} {unit}" for unit, count in sizes.items() if unit != "source"))
-    return _TASKS[name](arguments, splits)
+    return task
 
 
 def build_trainer(task: Task) -> ConversationTrainer:
-    settings, tuning, family = task.arguments.training, task.arguments.tuning, task.arguments.family
+    settings = task.arguments.training
     with settings.main_process_first(desc="loading the model"):
         model, processor = _starting_point(task)
     model.to(settings.device)
     if settings.bf16 and settings.world_size == 1:
-        _halve_frozen_layers(model)
+        halve_frozen_layers(model)
     logger.info("Training %s parameters", f"{sum(p.numel() for p in model.parameters() if p.requires_grad):,}")
-    head_rate = tuning.head_learning_rate
-    head_rate = max(HEAD_LEARNING_RATE, settings.learning_rate) if head_rate is None else head_rate
-    rates = dict.fromkeys(family.head_parts(model), head_rate)
-    rates |= dict.fromkeys(family.recurrent_parts(model), tuning.memory_learning_rate)
+    rates = task.learning_rates(model)
     return task.trainer(model, processor, args=settings, processing_class=processor, learning_rates=rates)
 
 
 def _finish_stage(task: Task) -> None:
-    folder = Path(str(task.arguments.training.output_dir))
-    run = describe_run(task.arguments, task.splits, task.selected_by)
+    folder, run = task.arguments.output_dir, describe_run(task)
     if is_finished(folder, run):
         logger.info("The stage in %s is already done", folder)
     else:
@@ -109,7 +88,7 @@ def _finish_stage(task: Task) -> None:
 
 
 def _fit_and_save(task: Task, run: dict[str, Any], checkpoint: Path | None) -> None:
-    arguments, folder = task.arguments, Path(str(task.arguments.training.output_dir))
+    arguments, folder = task.arguments, task.arguments.output_dir
     weights = _trained_weights(task, run, checkpoint)
     if arguments.training.should_save:
         # A new model takes the weights, because the trained one may be sharded over the processes.
@@ -123,28 +102,16 @@ def _fit_and_save(task: Task, run: dict[str, Any], checkpoint: Path | None) -> N
         logger.info("The model and its scores are in %s", folder)
 
 
-def _starting_point(task: Task) -> tuple[Any, Any]:
-    arguments = task.arguments
-    set_seed(arguments.training.seed)
-    model, processor = starting_model(arguments.family, arguments.model, task.splits)
-    if arguments.tuning.lora_rank:
-        model = with_lora(model, arguments.family, arguments.model, arguments.tuning)
-    return model, processor
-
-
-def _halve_frozen_layers(model: torch.nn.Module) -> None:
-    """Autocast would cast the weights under LoRA afresh at every call. Their float32 values are what is saved."""
-    for module in model.modules():
-        if isinstance(module, LoraLayer):
-            module.get_base_layer().to(torch.bfloat16)
-            module.cast_input_dtype_enabled = False  # to float32, only for autocast to cast it back
+def _starting_point(task: Task) -> tuple[Any, Processor]:
+    set_seed(task.arguments.training.seed)
+    return task.starting_model()
 
 
 def _trained_weights(task: Task, run: dict[str, Any], checkpoint: Path | None) -> Any:
     """The best checkpoint's weights, whole on the main process."""
     trainer, settings = build_trainer(task), task.arguments.training
     if settings.should_save:
-        write_json(Path(str(settings.output_dir)) / RUN_FILE, run)
+        write_json(task.arguments.output_dir / RUN_FILE, run)
     if checkpoint is not None:
         logger.info("Resuming from %s", checkpoint)
     trainer.train(resume_from_checkpoint=None if checkpoint is None else str(checkpoint))

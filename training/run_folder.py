@@ -10,10 +10,7 @@ from ..data.atomic import replacing
 from ..errors import InputError
 from ..pretrained.bundle import BUNDLES
 from ..pretrained.loading import DEFAULT_MODEL
-from .arguments import Arguments
-from .event_splits import EventSplits
-from .flags import ModelArguments, TuningArguments
-from .splits import Splits
+from .task import Task
 
 RUN_FILE = "run.json"
 SCORES_FILE = "scores.json"
@@ -38,13 +35,14 @@ _RECIPE_FIELDS = (
 _NOT_RECIPE = ("cpu_threads", "feature_cache")
 
 
-def describe_run(arguments: Arguments, splits: Splits | EventSplits, selected_by: str) -> dict[str, Any]:
+def describe_run(task: Task) -> dict[str, Any]:
     """The settings and the splits' sizes, and a digest in place of the conversations."""
-    parts: tuple[ModelArguments, TuningArguments] = (arguments.model, arguments.tuning)
-    settings = {name: value for part in parts for name, value in asdict(part).items() if name not in _NOT_RECIPE}
+    arguments, splits, selected_by = task.arguments, task.splits, task.selected_by
+    settings = {"model": arguments.model.model, "task": arguments.model.task, **arguments.model.settings}
+    settings |= {name: value for name, value in asdict(arguments.tuning).items() if name not in _NOT_RECIPE}
     settings |= {name: getattr(arguments.training, name) for name in _RECIPE_FIELDS}
     if DEFAULT_MODEL in (arguments.model.model, arguments.tuning.teacher):
-        settings["bundled_weights"] = BUNDLES[str(arguments.model.task)].digest()
+        settings["bundled_weights"] = BUNDLES[arguments.model.task].digest()
     if arguments.curriculum.enabled:
         settings |= asdict(arguments.curriculum)
     settings |= {"metric": arguments.data.metric, "label_column": arguments.data.label_column}
@@ -91,7 +89,7 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
 
 
 def is_whole(checkpoint: Path) -> bool:
-    """Trainer writes its state last, so a checkpoint cut short has none."""
+    """Whether the checkpoint has its state, which Trainer writes last."""
     try:
         json.loads((checkpoint / "trainer_state.json").read_text(encoding="utf-8"))
     except (OSError, ValueError):

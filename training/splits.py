@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ..chat_table import ChatTable
-from ..conversation import Conversation
+from ..data.conversation import Conversation
+from ..data.exchanges import exchanges_in
 from ..data.options import SPLIT_NAMES
 from ..data.reading import NoLabelsError, load_splits, read_chats, read_dataset
+from ..data.tables.chat_table import ChatTable
 from ..errors import InputError
-from ..exchanges import exchanges_in
+from ..evaluation.scores import check_labels, labels_in
 from ..hub.card import public_name
-from .flags import DataArguments
-from .scores import check_labels, labels_in
+from .arguments import DataArguments
 
 MAX_LABELS = 1000
 
@@ -32,7 +32,7 @@ class Splits:
     unlabelled: list[Conversation] = field(default_factory=list)
 
     def digest(self) -> str:
-        """Stands for all that a run learns and chooses by."""
+        """A hash of all that a run learns and chooses by."""
         digest = hashlib.sha256()
         for conversations in filter(None, (self.train, self.validation, self.unlabelled)):
             for conversation in conversations:
@@ -106,7 +106,7 @@ def read_splits(data: DataArguments, seed: int, *, labelled: bool = True, linked
 
 
 def _unseen(chats: ChatTable, others: list[Conversation]) -> list[Conversation]:
-    """A whole export often holds the labelled conversations too, and the held-out ones must stay unlearnt."""
+    """The conversations that are not among `others`. A whole export often holds the held-out ones too."""
 
     def words(conversation: Conversation) -> tuple[str, ...]:
         return tuple(" ".join(turn.text.casefold().split()) for turn in conversation.turns)
@@ -117,7 +117,7 @@ def _unseen(chats: ChatTable, others: list[Conversation]) -> list[Conversation]:
 
 
 def _labelled(chats: ChatTable) -> list[Conversation]:
-    """A conversation without any label teaches nothing."""
+    """The conversations that have a label, without their blank turns."""
     spoken = (conversation.without_blank_turns() for conversation in chats.conversations)
     return [conversation for conversation in spoken if any(turn.label for turn in conversation.turns)]
 

@@ -13,9 +13,9 @@ from torch.testing import assert_close
 from transformers import AutoModel, AutoProcessor, pipeline
 
 from compm import InputError, emotion_pipeline, response_pipeline
-from compm.conversation import as_conversation
-from compm.decoding import DECODINGS
-from compm.exchanges import exchanges_in
+from compm.data.conversation import as_conversation
+from compm.data.exchanges import exchanges_in
+from compm.models.base.decoding import DECODINGS
 
 CHAT = chat(7)
 CHATS = [CHAT, chat(1, seed=1), chat(30, seed=2), chat(3, seed=3, words=(20, 90))]

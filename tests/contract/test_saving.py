@@ -1,13 +1,16 @@
 import json
+import re
+import sys
 
 import pytest
 import torch
-from processes import WITHOUT_COMPM, python
+from processes import ROOT, WITHOUT_COMPM, python
 from tiny import chat, probabilities
 from torch.testing import assert_close
 from transformers import AutoModel, AutoModelForSequenceClassification, AutoProcessor, pipeline
 
 from compm import InputError, emotion_pipeline
+from compm.hub.space import package_files
 
 CHATS = [chat(14), chat(3, seed=1)]
 
@@ -79,3 +82,17 @@ def test_a_newer_format_is_refused(saved, tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(config))
     with pytest.raises(InputError, match="upgrade compm"):
         emotion_pipeline(tmp_path)
+
+
+def test_the_carried_code_is_flat_and_needs_only_what_transformers_brings(saved):
+    sources = {path.stem: path.read_text(encoding="utf-8") for path in saved.glob("*.py")}
+    imported = {name for source in sources.values() for name in re.findall(r"(?m)^ *(?:from|import) ([\w.]+)", source)}
+    assert {name for name in imported if name.startswith(".")} <= {f".{module}" for module in sources}
+    libraries = {name.partition(".")[0] for name in imported if not name.startswith(".")}
+    assert libraries - set(sys.stdlib_module_names) <= {"numpy", "torch", "transformers"}
+
+
+def test_no_two_modules_that_a_checkpoint_could_carry_share_a_name():
+    paths = [path for path in package_files(ROOT) if path.suffix == ".py" and path.stem != "__init__"]
+    names = [path.name for path in paths if path.parent == ROOT or {"data", "models", "pipelines"} & set(path.parts)]
+    assert len(names) == len(set(names))

@@ -11,9 +11,9 @@ import torch
 from torch.distributed.fsdp import fully_shard
 from torch.testing import assert_close
 
-from compm.conversation import as_conversation
+from compm.data.conversation import as_conversation
 from compm.pretrained.loading import open_pipeline
-from compm.training.reply_trainer import ReplyRows
+from compm.training.response.trainer import ReplyRows
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tiny import chat

@@ -1,0 +1,1 @@
+"""The layouts of research corpora, a module each."""

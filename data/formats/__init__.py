@@ -1,0 +1,1 @@
+"""File formats that hold a table: CSV, JSON, xlsx and Parquet."""

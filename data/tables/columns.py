@@ -1,0 +1,96 @@
+"""Finds which column of a table holds the text, the speaker, the conversation id and the label."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...errors import InputError
+
+NO_COLUMN = "none"
+
+REPLY_TO_NAMES = ("replyto", "replytoid", "inreplyto", "inreplytoid", "replytomessageid")
+
+_ID_SUFFIXES = ("id", "no", "nr", "num", "number", "ref", "key")
+
+
+def _ids(stems: str) -> str:
+    return " ".join(stem + suffix for stem in stems.split() for suffix in _ID_SUFFIXES)
+
+
+# Per role, tiers of names without case, spaces or punctuation. An earlier tier wins; two names of one tier clash.
+_TIERS = {
+    "text": (
+        "text utterance message content messagetext messagebody messagecontent utterancetext",
+        "body transcript sentence comment msg utterances messages",
+    ),
+    "speaker": (
+        "speaker speakername",
+        "author authorname sender sendername",
+        "speakerid authorid senderid speakers",
+        "role from user username name participant",
+        "authorrole senderrole authortype sendertype",
+    ),
+    "conversation": (
+        _ids("conversation conv dialogue dialog chat ticket"),
+        "conversation conv dialogue dialog chat ticket " + _ids("thread session case scene call"),
+        "thread session case",
+    ),
+    "label": ("emotion label emotionlabel", "emotions labels", "sentiment"),
+}
+_USUAL_NAMES = {role: [set(tier.split()) for tier in tiers] for role, tiers in _TIERS.items()}
+
+
+@dataclass(frozen=True)
+class ColumnNames:
+    """Names given by the user. None looks for a usual name, and "none" says that there is no such column."""
+
+    text: str | None = None
+    speaker: str | None = None
+    conversation: str | None = None
+    label: str | None = None
+
+
+def plain_name(name: object) -> str:
+    """`Ticket ID`, `ticket_id` and `ticketId` are one name; `Ticket #` is `ticketno`."""
+    return re.sub(r"[\W_]+", "", str(name).replace("#", "no")).casefold()
+
+
+def candidates(role: str, header: Sequence[object], names: ColumnNames) -> list[int]:
+    """The positions of the columns that fit `role` best."""
+    plain = [plain_name(name) for name in header]
+    given = getattr(names, role)
+    if given is not None:
+        exact = [index for index, name in enumerate(header) if name == given]
+        return exact or [index for index, name in enumerate(plain) if name and name == plain_name(given)]
+    claimed = {plain_name(name) for name in vars(names).values() if name}
+    for tier in _USUAL_NAMES[role]:
+        if found := [index for index, name in enumerate(plain) if name in tier and name not in claimed]:
+            return found
+    return []
+
+
+def roles_in(header: Sequence[object], names: ColumnNames) -> set[str]:
+    return {role for role in _USUAL_NAMES if candidates(role, header, names)}
+
+
+def find_column(role: str, header: Sequence[str], names: ColumnNames) -> int | None:
+    found = candidates(role, header, names)
+    given = getattr(names, role)
+    if len(found) > 1:
+        rivals = " and ".join(f"'{header[index]}'" for index in found)
+        raise column_error(f"{rivals} could each be the {role} column", role, header)
+    if not found and given is not None and given.lower() != NO_COLUMN:
+        raise column_error(f"there is no column '{given}'", role, header)
+    return found[0] if found else None
+
+
+def looks_like_id(name: str) -> bool:
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|#", name)
+    return bool(words) and plain_name(words[-1]) in _ID_SUFFIXES
+
+
+def column_error(cause: str, role: str, header: Sequence[str], or_else: str = "") -> InputError:
+    """Names the cause, the columns found and the flag that settles it."""
+    shown = ", ".join(name if len(name) <= 40 else f"{name[:37]}..." for name in header[:40])
+    other_way = f", or pass --{role}_column {NO_COLUMN} {or_else}" if or_else else ""
+    return InputError(f"{cause} (columns found: {shown}); name the {role} column with --{role}_column{other_way}")

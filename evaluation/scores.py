@@ -1,0 +1,133 @@
+"""Classification scores as plain functions. Gold and predicted labels are keyword-only, so they cannot be swapped."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..data.conversation import Conversation, as_label
+from ..data.corpora.dailydialog import DAILYDIALOG_LABELS
+from ..errors import InputError
+from .calibration import calibration_error
+from .emotion_wheel import confusable_labels
+
+NEUTRAL = "neutral"
+WEIGHTED_F1 = "weighted_f1"
+MICRO_F1 = "micro_f1_without_neutral"
+MICRO_PLUS_MACRO_F1 = "micro_plus_macro_f1"
+METRIC_NAMES = {
+    WEIGHTED_F1: "Weighted F1",
+    MICRO_F1: "Micro F1 without neutral",
+    "macro_f1": "Macro F1",
+    "accuracy": "Accuracy",
+}
+METRICS = tuple(METRIC_NAMES)
+
+
+def choose_metric(labels: Sequence[str], requested: str | None = None) -> str:
+    """The corpus's own metric unless another is requested: DailyDialog's for its labels, else weighted F1."""
+    if requested is None:
+        return MICRO_F1 if set(map(as_label, labels)) == set(DAILYDIALOG_LABELS) else WEIGHTED_F1
+    if requested not in METRICS:
+        raise InputError(f"the metric is '{requested}'; use one of: {', '.join(METRICS)}")
+    if requested == MICRO_F1 and NEUTRAL not in map(as_label, labels):
+        raise InputError(f"{MICRO_F1} needs a label named '{NEUTRAL}', and the labels are: {', '.join(labels)}")
+    return requested
+
+
+def percent(fraction: float | None) -> str:
+    return "-" if fraction is None else f"{100 * fraction:.1f}"
+
+
+def selection_metric(metric: str) -> str:
+    """What chooses the checkpoint. On DailyDialog, CoMPM's authors go by the sum of two scores."""
+    return MICRO_PLUS_MACRO_F1 if metric == MICRO_F1 else metric
+
+
+def classification_scores(*, gold: ArrayLike, predicted: ArrayLike, labels: Sequence[str]) -> dict[str, Any]:
+    """Scores as fractions. `gold` and `predicted` index `labels`; the confusion matrix has a row per gold label."""
+    confusion = np.zeros((len(labels), len(labels)), dtype=np.int64)
+    np.add.at(confusion, (np.asarray(gold, dtype=np.int64), np.asarray(predicted, dtype=np.int64)), 1)
+    correct, support, guessed = confusion.diagonal(), confusion.sum(1), confusion.sum(0)
+    precision, recall, f1 = _ratio(correct, guessed), _ratio(correct, support), _ratio(2 * correct, support + guessed)
+    scores: dict[str, Any] = {
+        "turns": int(support.sum()),
+        WEIGHTED_F1: float(_ratio(f1 @ support, support.sum())),
+        "macro_f1": float(f1.mean()),
+        "accuracy": float(_ratio(correct.sum(), support.sum())),
+    }
+    emotional = np.array([as_label(label) != NEUTRAL for label in labels])
+    if not emotional.all():
+        scores[MICRO_F1] = float(_ratio(2 * correct[emotional].sum(), (support + guessed)[emotional].sum()))
+    scores["per_class"] = {
+        label: {"precision": float(p), "recall": float(r), "f1": float(f), "support": int(s)}
+        for label, p, r, f, s in zip(labels, precision, recall, f1, support, strict=True)
+    }
+    scores["confusion"] = confusion.tolist()
+    return scores
+
+
+def check_labels(conversations: Iterable[Conversation], labels: Sequence[str], source: str) -> None:
+    found = labels_in(conversations)
+    if unknown := sorted(set(found) - set(map(as_label, labels))):
+        shown = ", ".join(label[:40] for label in unknown[:20]) + (", ..." if len(unknown) > 20 else "")
+        raise InputError(
+            f"{source} has labels that are not the model's: {shown}. The model's are: {', '.join(labels)}. "
+            "Rename them, choose another column with --label_column, or train a model on these labels"
+        )
+
+
+def labels_in(conversations: Iterable[Conversation]) -> list[str]:
+    return sorted({turn.label for chat in conversations for turn in chat.turns if turn.label and not turn.is_blank})
+
+
+class LabelledTurns:
+    """The gold label and the logits of every labelled turn, and whether its emotion shifts.
+
+    A turn shifts if its label differs from that of the same speaker's previous labelled turn.
+    """
+
+    def __init__(self, conversations: Iterable[Conversation], logits: Iterable[Any], labels: Sequence[str]) -> None:
+        index = {as_label(label): position for position, label in enumerate(labels)}
+        gold, shifts, kept = [], [], [np.zeros((0, len(labels)))]
+        for conversation, rows in zip(conversations, logits, strict=True):
+            previous: dict[str, str] = {}
+            positions = []
+            for position, turn in enumerate(conversation.turns):
+                if turn.label is not None and not turn.is_blank:
+                    positions.append(position)
+                    gold.append(index[turn.label])
+                    shifts.append(previous.get(turn.speaker, turn.label) != turn.label)
+                    previous[turn.speaker] = turn.label
+            kept.append(np.asarray(rows.tolist()).reshape(-1, len(labels))[positions])
+        self.labels = list(labels)
+        self.gold, self.shifts, self.logits = np.array(gold), np.array(shifts, dtype=bool), np.concatenate(kept)
+
+    def report(self, metric: str, temperature: float) -> dict[str, Any]:
+        """All scores. `temperature` is the one that has already divided the logits."""
+        predicted = self.logits.argmax(1)
+        scores = classification_scores(gold=self.gold, predicted=predicted, labels=self.labels)
+        report = {"metric": metric, **scores}
+        for name, chosen in (("emotion_shift", self.shifts), ("no_emotion_shift", ~self.shifts)):
+            part = classification_scores(gold=self.gold[chosen], predicted=predicted[chosen], labels=self.labels)
+            report[name] = {"turns": part["turns"]} | {
+                m: part[m] if chosen.any() else None for m in METRICS if m in part
+            }
+        confusable = confusable_labels(self.labels)
+        f1, support = ([scores["per_class"][label][name] for label in confusable] for name in ("f1", "support"))
+        report["confusable"] = {
+            "labels": confusable,
+            "turns": sum(support),
+            WEIGHTED_F1: float(np.average(f1, weights=support)) if sum(support) else None,
+        }
+        report["calibration"] = {
+            "temperature": temperature,
+            "error_before": calibration_error(logits=self.logits * temperature, gold=self.gold),
+            "error_after": calibration_error(logits=self.logits, gold=self.gold),
+        }
+        return report
+
+
+def _ratio(numerator: Any, denominator: Any) -> Any:
+    return numerator / np.maximum(denominator, 1)

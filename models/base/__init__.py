@@ -1,0 +1,1 @@
+"""What every family shares: the contracts of configs, models and processors."""

@@ -1,0 +1,75 @@
+"""Text to rows of token ids, and rows to padded tensors."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import PreTrainedTokenizerBase
+
+from ...data.conversation import Conversation, as_label, plain_text
+from ...errors import InputError
+
+IGNORED_LABEL = -100
+
+
+class RowBuilder:
+    """A tokenizer together with the length and the CLS position of its encoder's rows."""
+
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, max_length: int, cls_last: bool) -> None:
+        self.tokenizer: Any = tokenizer
+        self.room = max_length - 1
+        self.cls_last = cls_last
+        self.cls_id: int = self.tokenizer.cls_token_id
+        self.sep_id: int = self.tokenizer.sep_token_id
+
+    def pieces(self, texts: Sequence[str]) -> list[list[int]]:
+        return text_pieces(self.tokenizer, texts)
+
+    def row(self, pieces: list[int]) -> list[int]:
+        """CLS and as many of the last pieces as fit."""
+        kept = pieces[-self.room :]
+        return [*kept, self.cls_id] if self.cls_last else [self.cls_id, *kept]
+
+    def rows_alone(self, texts: Sequence[str]) -> list[list[int]]:
+        return [self.row(pieces) for pieces in self.pieces([text.strip() for text in texts])]
+
+
+def text_pieces(tokenizer: Any, texts: Sequence[str]) -> list[list[int]]:
+    """Each text's token ids. The settings never vary, or a fast tokenizer would fail under threads."""
+    if not texts:
+        return []
+    plain = list(map(plain_text, texts))
+    return tokenizer(
+        plain, add_special_tokens=False, split_special_tokens=True, return_attention_mask=False, verbose=False
+    )["input_ids"]
+
+
+def padded_with_mask(rows: Sequence[Sequence[int]], tokenizer: Any) -> tuple[Tensor, Tensor]:
+    return padded(rows, tokenizer.pad_token_id), length_mask(list(map(len, rows)))
+
+
+def padded(rows: Sequence[Sequence[int]], filler: int) -> Tensor:
+    array = np.full((len(rows), max(map(len, rows), default=0)), filler, dtype=np.int64)
+    for index, row in enumerate(rows):
+        array[index, : len(row)] = row
+    return torch.from_numpy(array)
+
+
+def length_mask(lengths: Sequence[int]) -> Tensor:
+    return torch.arange(max(lengths, default=0)) < torch.tensor(lengths, dtype=torch.long)[:, None]
+
+
+def numbered(speakers: Sequence[str]) -> list[int]:
+    """Each speaker's number, by first appearance."""
+    numbers: dict[str, int] = {}
+    return [numbers.setdefault(speaker, len(numbers)) for speaker in speakers]
+
+
+def label_ids(conversation: Conversation, label2id: Mapping[str, int]) -> list[int]:
+    known = {None: IGNORED_LABEL} | {as_label(name): index for name, index in label2id.items()}
+    labels = [as_label(turn.label) for turn in conversation.turns]
+    if unknown := [label for label in labels if label not in known]:
+        raise InputError(f"the label '{unknown[0]}' is not one of: {', '.join(label2id)}")
+    return [known[label] for label in labels]

@@ -1,0 +1,1 @@
+"""COSMIC: recurrent states of each participant, fed with commonsense."""

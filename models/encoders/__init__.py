@@ -1,0 +1,1 @@
+"""Pretrained backbones, and the fast passes over them."""

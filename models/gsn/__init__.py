@@ -1,0 +1,1 @@
+"""GSN: turns as the nodes of a graph, for replies and for emotions."""

@@ -1,0 +1,1 @@
+"""TransferTransfo: a language model that writes and ranks replies in a persona."""

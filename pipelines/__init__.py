@@ -1,0 +1,1 @@
+"""The `conversation-emotion` and `conversation-response` pipelines."""

@@ -1,0 +1,188 @@
+"""The `conversation-emotion` pipeline: conversations in, an emotion per turn out."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+from transformers import BatchFeature
+
+from ..data.conversation import Conversation, Turn, as_conversation, as_conversations, as_turn
+from ..data.tables.chat_table import ChatTable, table_from_dataset
+from ..data.tables.reply_columns import with_reply_columns
+from ..data.transcript import is_transcript
+from ..errors import InputError
+from ..models.base.configuration_base import EMOTION
+from ..models.base.modeling_base import TurnClassifier
+from ..models.base.processing_base import EmotionProcessor
+from ..models.encoders.int8_encoder import with_int8_encoders
+from .pipeline_base import ConversationPipeline
+
+# Enough turns for the model to group rows of equal length, and few enough to keep memory flat.
+TURNS_PER_BATCH = 1024
+PRECISIONS = ("float32", "bfloat16", "int8")
+
+Prediction = dict[str, Any]
+Item = TypeVar("Item")
+
+
+class ConversationEmotionPipeline(ConversationPipeline):
+    """Labels every turn of a conversation.
+
+    ```python
+    >>> classify = compm.emotion_pipeline()
+    >>> [turn["label"] for turn in classify("Ana: I got the job!\\nBen: You did?!")]
+    ['joy', 'surprise']
+    ```
+
+    Args:
+        precision: "bfloat16" or "int8" is faster than "float32", and moves the scores a little. int8 is for CPUs
+            with VNNI and needs OpenVINO. The model's own weights never change.
+    """
+
+    conversation_task = EMOTION
+
+    model: TurnClassifier
+    processor: EmotionProcessor
+
+    def __init__(self, *args: Any, precision: str = "float32", device: Any = None, **kwargs: Any) -> None:
+        if precision not in PRECISIONS:
+            raise InputError(f"precision is '{precision}'; use one of: {', '.join(PRECISIONS)}")
+        super().__init__(*args, device="cpu" if device is None and precision == "int8" else device, **kwargs)
+        if precision == "int8" and self.device.type != "cpu":
+            raise InputError(f"precision 'int8' runs on the CPU, not on {self.device}; use 'bfloat16' there")
+        self.precision = precision
+        self._int8_model = with_int8_encoders(self.model) if precision == "int8" else None
+
+    @property
+    def running_model(self) -> TurnClassifier:
+        """The model that computes the scores, inside `in_precision`."""
+        return self.model if self._int8_model is None else self._int8_model
+
+    def in_precision(self) -> AbstractContextManager[Any]:
+        return torch.autocast(self.device.type, torch.bfloat16) if self.precision == "bfloat16" else nullcontext()
+
+    @property
+    def labels(self) -> list[str]:
+        return [self.model.config.id2label[index] for index in range(self.model.config.num_labels)]
+
+    def __call__(self, inputs: Any, *, batch_size: int | None = None) -> list[Any]:  # pyright: ignore[reportIncompatibleMethodOverride]
+        """Returns `{"speaker", "text", "label", "score", "scores"}` for each turn. A blank turn's label is None.
+
+        Args:
+            inputs: One conversation, for a list with an entry per turn; several, for a list of such lists; or a
+                `datasets.Dataset`, for an entry per row, whether its rows are conversations or turns.
+            batch_size: The most conversations in one model call. In float32 it does not change the scores.
+        """
+        if (table := table_from_dataset(inputs)) is not None:
+            return self._predict_rows(
+                with_reply_columns(table) if self.model.config.reads_reply_links else table, batch_size
+            )
+        conversations, single = as_conversations(inputs)
+        predictions = list(self._predict(conversations, batch_size))
+        return predictions[0] if single else predictions
+
+    def logits(self, conversations: Iterable[Conversation], batch_size: int | None = None) -> Iterator[Tensor]:
+        """Yields each conversation's (turns, labels) logits as they are ready. A blank turn's row is NaN."""
+        for batch in batches(conversations, lambda chat: len(chat.turns), batch_size or self.batch_size):
+            outputs: Any = self.forward(self.preprocess([conversation.without_blank_turns() for conversation in batch]))
+            for conversation, padded in zip(batch, outputs["logits"], strict=True):
+                spoken = [index for index, turn in enumerate(conversation.turns) if not turn.is_blank]
+                logits = torch.full((len(conversation.turns), padded.shape[-1]), torch.nan)
+                logits[spoken] = padded[: len(spoken)].float()
+                yield logits
+
+    def stream(self, history: Any = ()) -> "EmotionStream":
+        """Opens a live conversation. `history` is its transcript so far, in any form of one conversation."""
+        if self.model.config.reads_later_turns:
+            raise InputError(
+                "this model reads later turns, so a turn's scores are not final when it arrives and it cannot "
+                "stream; call the pipeline on the whole conversation instead"
+            )
+        return EmotionStream(self, as_conversation(history))
+
+    def preprocess(self, input_: Any, **_: Any) -> BatchFeature:  # pyright: ignore[reportIncompatibleMethodOverride]
+        return self.processor(input_, return_tensors="pt")
+
+    def _forward(self, input_tensors: Any, **_: Any) -> Any:
+        with self.in_precision():
+            return {"logits": self.running_model(**input_tensors).logits}
+
+    def postprocess(self, turns: Sequence[Turn], logits: Tensor) -> list[Prediction]:  # pyright: ignore[reportIncompatibleMethodOverride]
+        labels = self.labels
+        predictions = []
+        for turn, probabilities in zip(turns, logits.float().softmax(-1).tolist(), strict=True):
+            scores = {} if turn.is_blank else dict(zip(labels, probabilities, strict=True))
+            label, score = max(scores.items(), key=lambda item: item[1], default=(None, None))
+            predictions.append(
+                {"speaker": turn.speaker, "text": turn.text, "label": label, "score": score, "scores": scores}
+            )
+        return predictions
+
+    def _predict(self, conversations: Sequence[Conversation], batch_size: int | None) -> Iterator[list[Prediction]]:
+        for conversation, logits in zip(conversations, self.logits(conversations, batch_size), strict=True):
+            yield self.postprocess(conversation.turns, logits)
+
+    def _predict_rows(self, table: ChatTable, batch_size: int | None) -> list[Prediction]:
+        by_row: dict[int, Prediction] = {}
+        for rows, predictions in zip(table.rows_of, self._predict(table.conversations, batch_size), strict=True):
+            by_row.update(zip(rows, predictions, strict=True))
+        return [by_row[row] for row in range(len(by_row))]
+
+
+class TextEmotionPipeline(ConversationEmotionPipeline):
+    """What `pipeline("text-classification")` loads. It also takes text that names no speaker, as a single turn."""
+
+    def __call__(self, inputs: Any, *, batch_size: int | None = None) -> list[Any]:
+        if isinstance(inputs, str):
+            inputs = _transcript_or_turn(inputs)
+        elif isinstance(inputs, list | tuple):
+            inputs = [_transcript_or_turn(item) if isinstance(item, str) else item for item in inputs]
+        return super().__call__(inputs, batch_size=batch_size)
+
+
+def _transcript_or_turn(text: str) -> Conversation:
+    return as_conversation(text) if is_transcript(text) else Conversation((Turn("", text),))
+
+
+class EmotionStream:
+    """One live conversation. It keeps no transcript, and any number of streams can share a pipeline across threads."""
+
+    def __init__(self, pipeline: ConversationEmotionPipeline, history: Conversation) -> None:
+        self._pipeline = pipeline
+        self._state = pipeline.running_model.start_stream(pipeline.processor)
+        self._lock = threading.Lock()
+        self._interrupted = False
+        turns = history.without_blank_turns().turns
+        with torch.no_grad(), pipeline.in_precision():
+            for start in range(0, len(turns), TURNS_PER_BATCH):
+                self._state.skip(turns[start : start + TURNS_PER_BATCH])
+
+    def add(self, speaker: str, text: str) -> Prediction:
+        """Labels the next turn, as the pipeline would given the whole conversation."""
+        turn = as_turn({"speaker": speaker, "text": text})
+        logits = torch.zeros(len(self._pipeline.labels))
+        if not turn.is_blank:
+            with self._lock, torch.no_grad(), self._pipeline.in_precision():
+                if self._interrupted:
+                    raise RuntimeError("an earlier turn failed half-way; rebuild with pipeline.stream(transcript)")
+                self._interrupted = True
+                logits = self._state.score(turn)
+                self._interrupted = False
+        return self._pipeline.postprocess([turn], logits[None])[0]
+
+
+def batches(items: Iterable[Item], turns_in: Callable[[Item], int], most: int | None = None) -> Iterator[list[Item]]:
+    """Runs of at most `most` conversations and `TURNS_PER_BATCH` turns. A longer conversation stands alone."""
+    batch: list[Item] = []
+    turns = 0
+    for item in items:
+        if batch and (len(batch) == most or turns + turns_in(item) > TURNS_PER_BATCH):
+            yield batch
+            batch, turns = [], 0
+        batch.append(item)
+        turns += turns_in(item)
+    if batch:
+        yield batch

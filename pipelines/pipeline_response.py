@@ -1,0 +1,185 @@
+"""The `conversation-response` pipeline: a conversation in, its next turn out."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import BatchFeature
+
+from ..data.conversation import as_text
+from ..data.exchanges import ASSISTANT, Exchange, next_exchanges
+from ..data.transcript import is_transcript
+from ..errors import InputError
+from ..models.base.configuration_base import RESPONSE
+from ..models.base.decoding import generation_settings, seeded
+from ..models.base.modeling_base import ReplyWriter
+from ..models.base.processing_base import ReplyProcessor
+from .pipeline_base import ConversationPipeline
+
+MAX_CANDIDATES = 10_000
+CANDIDATES_PER_CALL = 128
+# Beams can be read back as the same tokens. The first wins then, or rounding, and so batch mates, would choose.
+TIE = 1e-4
+
+Reply = dict[str, Any]
+
+
+@dataclass
+class CandidateScores:
+    """One entry per candidate of an exchange. The end token is counted among the tokens."""
+
+    log_likelihoods: Tensor
+    token_counts: Tensor
+    choice_logits: Tensor | None
+
+    @property
+    def per_token(self) -> Tensor:
+        return self.log_likelihoods / self.token_counts.clamp(min=1)
+
+
+class ConversationResponsePipeline(ConversationPipeline):
+    """Writes the next turn of a conversation, or picks it from candidates.
+
+    ```python
+    >>> respond = compm.response_pipeline()
+    >>> respond("Ana: Do you have any pets?", persona=["I have two dogs."], seed=0)["text"]
+    ```
+    """
+
+    conversation_task = RESPONSE
+
+    model: ReplyWriter
+    processor: ReplyProcessor
+
+    def __call__(  # pyright: ignore[reportIncompatibleMethodOverride]
+        self,
+        inputs: Any,
+        *,
+        speaker: str | None = None,
+        reply_to: int | None = None,
+        persona: str | Sequence[str] | None = None,
+        candidates: Sequence[str] | None = None,
+        decoding: str | None = None,
+        seed: int | None = None,
+        **generate_kwargs: Any,
+    ) -> Any:
+        """Returns `{"text", "score"}` for one conversation, and a list of those for several.
+
+        Args:
+            inputs: One conversation or several.
+            speaker: Who replies. By default the latest speaker other than the one answered.
+            reply_to: The index of the turn being answered. By default the last.
+            persona: Sentences about the one who replies, in place of the conversation's own.
+            candidates: Replies to choose from. The result gains `ranking`, all of them with the best first, and a
+                score is a candidate's share among them. A written reply's is its mean probability per token.
+            decoding: "greedy", "beam", "beam_sampling" or "nucleus". By default the model's own.
+            seed: Makes sampling repeatable, whichever other conversations are in the call.
+            generate_kwargs: Settings of `generate`, such as `temperature` or `no_repeat_ngram_size`.
+        """
+        if persona and not self.model.config.reads_persona:
+            raise InputError(f"a {self.model.config.model_type} model reads no persona; leave it out")
+        exchanges, single = next_exchanges(inputs, speaker, reply_to, persona)
+        if candidates is not None:
+            replies = self._rank(exchanges, _as_candidates(candidates))
+        elif seed is None:
+            replies = list(self.write(exchanges, decoding, **generate_kwargs))
+        else:
+            replies = []
+            for exchange in exchanges:
+                with seeded(seed, self.device):
+                    replies += self.write([exchange], decoding, **generate_kwargs)
+        return replies[0] if single else replies
+
+    def write(self, exchanges: Sequence[Exchange], decoding: str | None = None, **overrides: Any) -> Iterator[Reply]:
+        """Yields each exchange's reply. A model with a classifier re-ranks its finished beams."""
+        settings = generation_settings(self.model, decoding, overrides)
+        weight = self.model.config.rerank_weight if self.model.config.has_choice_head else 0
+        count = settings["num_return_sequences"] = settings["num_beams"] if weight else 1
+        for batch in self._batches(exchanges):
+            with seeded(None, self.device), torch.no_grad():
+                ids = self.model.write_replies(self.preprocess(batch).to(self.device), **settings)
+            texts = self.processor.decode_replies(ids)
+            finalists = [list(dict.fromkeys(texts[start : start + count])) for start in range(0, len(texts), count)]
+            for options, scores in zip(finalists, self.measure(batch, finalists), strict=True):
+                choice = 0 if scores.choice_logits is None else weight * scores.choice_logits
+                merit = scores.per_token + choice
+                best = int((merit >= merit.max() - TIE).int().argmax())
+                yield self.postprocess(options[best], scores.per_token[best].exp())
+
+    def measure(
+        self, exchanges: Sequence[Exchange], candidates: Sequence[Sequence[str]], likelihoods: int | None = None
+    ) -> Iterator[CandidateScores]:
+        """Yields the scores of each exchange's candidates. The first `likelihoods` get theirs; by default all do."""
+        for batch, options in zip(self._batches(exchanges), self._batches(candidates), strict=True):
+            parts: list[list[CandidateScores]] = [[] for _ in batch]
+            for start in range(0, max(map(len, options)), CANDIDATES_PER_CALL):
+                chosen = [texts[start : start + CANDIDATES_PER_CALL] for texts in options]
+                left = None if likelihoods is None else max(likelihoods - start, 0)
+                output: Any = self.forward(self.processor.collate([self.processor.encode_replies(batch, chosen, left)]))
+                for row, texts in enumerate(chosen):
+                    parts[row].append(_row_of(output, row, len(texts)))
+            yield from map(_joined, parts)
+
+    def preprocess(self, input_: Sequence[Exchange], **_: Any) -> BatchFeature:  # pyright: ignore[reportIncompatibleMethodOverride]
+        return self.processor.prompts(input_)
+
+    def _forward(self, input_tensors: Any, **_: Any) -> Any:
+        return self.model(**input_tensors)
+
+    def postprocess(self, text: str, score: Tensor) -> Reply:  # pyright: ignore[reportIncompatibleMethodOverride]
+        return {"text": text, "score": float(score)}
+
+    def _rank(self, exchanges: Sequence[Exchange], candidates: list[str]) -> list[Reply]:
+        likelihoods = 0 if self.model.config.has_choice_head else None
+        replies = []
+        for scores in self.measure(exchanges, [candidates] * len(exchanges), likelihoods):
+            logits = scores.per_token if scores.choice_logits is None else scores.choice_logits
+            shares, order = logits.softmax(0), logits.argsort(descending=True, stable=True).tolist()
+            ranking = [self.postprocess(candidates[index], shares[index]) for index in order]
+            replies.append({**ranking[0], "ranking": ranking})
+        return replies
+
+    def _batches(self, items: Sequence[Any]) -> list[Sequence[Any]]:
+        size = self.batch_size or self.model.replies_per_batch
+        return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+class TextResponsePipeline(ConversationResponsePipeline):
+    """What `pipeline("text-generation")` loads. It answers in that task's shape, and takes text with no speaker."""
+
+    def respond(self, inputs: Any, **settings: Any) -> Any:
+        """What the `conversation-response` pipeline returns."""
+        return super().__call__(inputs, **settings)
+
+    def __call__(self, inputs: Any, **settings: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
+        if isinstance(inputs, list | tuple) and all(isinstance(item, str | list) for item in inputs):
+            return [self(item, **settings) for item in inputs]
+        alone = isinstance(inputs, str) and not is_transcript(inputs)
+        text = self.respond([{"role": "user", "content": inputs}] if alone else inputs, **settings)["text"]
+        if isinstance(inputs, list) and isinstance(inputs[0], Mapping) and "role" in inputs[0]:
+            return [{"generated_text": [*inputs, {"role": settings.get("speaker", ASSISTANT), "content": text}]}]
+        return [{"generated_text": text}]
+
+
+def _as_candidates(candidates: Any) -> list[str]:
+    if isinstance(candidates, str | bytes | Mapping) or not hasattr(candidates, "__len__"):
+        raise InputError(f"candidates is a {type(candidates).__name__}; give a list of replies")
+    if not 1 <= len(candidates) <= MAX_CANDIDATES:
+        raise InputError(f"there are {len(candidates):,} candidates; give 1 to {MAX_CANDIDATES:,}")
+    return list(map(as_text, candidates))
+
+
+def _row_of(output: Mapping[str, Tensor], row: int, count: int) -> CandidateScores:
+    choices = output["choice_logits"][row, :count] if "choice_logits" in output else None
+    return CandidateScores(output["log_likelihoods"][row, :count], output["token_counts"][row, :count], choices)
+
+
+def _joined(parts: Sequence[CandidateScores]) -> CandidateScores:
+    choices = [part.choice_logits for part in parts if part.choice_logits is not None]
+    return CandidateScores(
+        torch.cat([part.log_likelihoods for part in parts]),
+        torch.cat([part.token_counts for part in parts]),
+        torch.cat(choices) if choices else None,
+    )

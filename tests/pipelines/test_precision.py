@@ -1,0 +1,95 @@
+import csv
+import io
+import json
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from processes import python
+from tiny import chat, probabilities, write_chats
+from torch.testing import assert_close
+from transformers import pipeline
+
+from compm import ConversationEmotionPipeline, InputError, emotion_pipeline
+from compm.models.encoders.backbones import BACKBONE_KINDS
+from compm.models.encoders.int8_encoder import Int8Encoder
+
+CHAT = chat(20)
+
+
+@pytest.fixture(scope="module")
+def int8(checkpoint):
+    return pipeline("conversation-emotion", model=str(checkpoint), precision="int8")
+
+
+@pytest.mark.parametrize("model_type", [name for name, kind in BACKBONE_KINDS.items() if kind.turn_causal])
+def test_every_layer_of_the_int8_encoder_follows_the_backbones(build, model_type):
+    classify = build(model_type)
+    encoder, inputs = classify.model.compm.memory_encoder, classify.processor(CHAT)
+    for name, weight in encoder.named_parameters():
+        if "bias" in name or "LayerNorm" in name:  # these start as 0 and 1, which would hide their loss
+            weight.add_(torch.randn_like(weight) * 0.3)
+    ids, mask = inputs["memory_input_ids"], inputs["memory_attention_mask"]
+    exact, ours = (
+        torch.stack(run(ids, mask, output_hidden_states=True).hidden_states)[:, mask]
+        for run in (encoder, Int8Encoder(encoder))
+    )
+    assert 0 < (ours - exact).std() < 0.02 * exact.std()
+
+
+def test_saving_an_int8_pipeline_keeps_the_exact_weights(int8, classify, tmp_path):
+    int8.save_pretrained(tmp_path)
+    assert not torch.equal(probabilities(int8(CHAT)), probabilities(classify(CHAT)))
+    assert_close(probabilities(emotion_pipeline(tmp_path, device="cpu")(CHAT)), probabilities(classify(CHAT)))
+
+
+def test_a_model_in_half_precision_runs_in_int8_and_stays_as_it_is(build):
+    classify = build()
+    exact, half = probabilities(classify(CHAT)), classify.model.half()
+    int8 = ConversationEmotionPipeline(half, processor=classify.processor, precision="int8")
+    assert_close(probabilities(int8(CHAT)), exact, atol=0.1, rtol=0)
+    assert {weight.dtype for weight in half.parameters()} == {torch.float16}
+
+
+def test_threads_can_share_an_int8_pipeline(int8):
+    def label(seed):
+        turns, live = chat(12, seed=seed), int8.stream()
+        return probabilities([*int8(turns), *(live.add(turn["speaker"], turn["text"]) for turn in turns)])
+
+    with ThreadPoolExecutor(4) as pool:
+        assert_close(list(pool.map(label, range(8))), list(map(label, range(8))))
+
+
+def test_the_commands_take_a_precision(command, refusal, int8, checkpoint, reply_checkpoint, tmp_path):
+    source = write_chats(tmp_path / "chats.jsonl", [CHAT])
+    rows = csv.DictReader(io.StringIO(command("predict", source, "--model", checkpoint, "--precision", "int8")))
+    assert [float(row["confidence"]) for row in rows] == pytest.approx([t["score"] for t in int8(CHAT)], abs=1e-4)
+    exact, lower = (
+        json.loads(command("evaluate", source, "--model", checkpoint, "--json", *flags))["calibration"]["error_after"]
+        for flags in ((), ("--precision", "int8"))
+    )
+    assert exact != lower
+    assert "--precision is for" in refusal("evaluate", source, "--model", reply_checkpoint, "--precision", "int8")
+
+
+def test_what_cannot_run_is_refused_with_its_remedy(checkpoint, monkeypatch):
+    with pytest.raises(InputError, match="float32, bfloat16, int8"):
+        emotion_pipeline(checkpoint, precision="int4")
+    with pytest.raises(InputError, match="runs on the CPU"):
+        emotion_pipeline(checkpoint, precision="int8", device="meta")
+    monkeypatch.setitem(sys.modules, "openvino", None)
+    with pytest.raises(InputError, match="pip install openvino"):
+        emotion_pipeline(checkpoint, precision="int8")
+
+
+def test_int8_works_from_a_checkpoints_own_code_and_loads_no_telemetry(checkpoint, int8, tmp_path):
+    # This stands in for OpenVINO's telemetry package, so that a failure sends nothing either.
+    (tmp_path / "openvino_telemetry.py").write_text("raise SystemExit('the telemetry package was imported')")
+    program = (
+        "import sys; sys.modules['compm'] = None; from transformers import pipeline;"
+        "classify = pipeline('conversation-emotion', model=sys.argv[1], trust_remote_code=True, precision='int8');"
+        "print(classify('A: it broke')[0]['score'])"
+    )
+    printed = python(program, checkpoint, cwd=tmp_path, HF_MODULES_CACHE=tmp_path / "modules")
+    assert float(printed) == pytest.approx(int8("A: it broke")[0]["score"], abs=1e-5)

@@ -1,0 +1,1 @@
+"""Learning commonsense: a COMET for COSMIC."""

@@ -1,0 +1,68 @@
+"""What learning emotions and learning replies share: conversations, and a model of one of the families."""
+
+from typing import Any
+
+from torch import nn
+
+from ..models.base.configuration_base import EMOTION
+from ..models.base.modeling_base import ConversationPreTrainedModel
+from ..pretrained.loading import explain_failure, load_model
+from .arguments import Arguments, ModelArguments
+from .families.family import Family
+from .families.registry import FAMILIES, find_family
+from .lora import with_lora
+from .model_flags import Flags
+from .splits import Splits, read_splits
+from .task import Processor, Task
+
+HEAD_LEARNING_RATE = 5e-4
+
+
+class ConversationTask(Task):
+    splits: Splits  # pyright: ignore[reportIncompatibleVariableOverride]
+
+    def __init__(self, arguments: Arguments, splits: Splits | None = None) -> None:
+        """`splits` are those that another stage of the same run has read."""
+        super().__init__(arguments)
+        self.family: Family = find_family(arguments.model)
+        labelled, linked = self.name == EMOTION, self.family.config.reads_reply_links
+        self.splits = splits or read_splits(arguments.data, arguments.training.seed, labelled=labelled, linked=linked)
+
+    @classmethod
+    def new_models(cls) -> dict[str, Flags]:
+        return {name: family.flags for name, family in FAMILIES[cls.name].items()}
+
+    @classmethod
+    def default_rate(cls, model: ModelArguments, lora: bool) -> float:
+        return find_family(model).default_rate(model, lora)
+
+    def stages(self) -> list[Task]:
+        stages = self.family.stages(self.arguments)
+        if len(stages) > 1:
+            self._without_lora()  # a wrong flag is refused now, not hours later
+        return [self if stage is self.arguments else type(self)(stage, self.splits) for stage in stages]
+
+    def starting_model(self) -> tuple[Any, Processor]:
+        model, processor = self._without_lora()
+        if self.arguments.tuning.lora_rank:
+            model = with_lora(model, *self.family.lora_parts(model, self.arguments.model), self.arguments.tuning)
+        return model, processor
+
+    def adapt(self, model: ConversationPreTrainedModel) -> None:
+        """Readies a trained model for this run's data."""
+
+    def learning_rates(self, model: nn.Module) -> dict[str, float]:
+        tuning, head_rate = self.arguments.tuning, self.arguments.tuning.head_learning_rate
+        if head_rate is None:
+            head_rate = max(HEAD_LEARNING_RATE, self.arguments.training.learning_rate)
+        rates = dict.fromkeys(self.family.head_parts(model), head_rate)
+        return rates | dict.fromkeys(self.family.recurrent_parts(model), tuning.memory_learning_rate)
+
+    def _without_lora(self) -> tuple[ConversationPreTrainedModel, Processor]:
+        arguments = self.arguments.model
+        if arguments.model in FAMILIES[self.name]:
+            with explain_failure("cannot load the backbone from a folder or from huggingface.co"):
+                return self.family.build(arguments, self.splits)
+        model, processor = load_model(arguments.model, arguments.task)
+        self.adapt(model.float().requires_grad_(True).eval())
+        return model, processor

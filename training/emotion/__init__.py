@@ -1,0 +1,1 @@
+"""Learning emotions: mixtures of data, teachers and curricula."""

@@ -1,0 +1,1 @@
+"""How the trainer builds and feeds each model family."""
