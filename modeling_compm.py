@@ -23,7 +23,7 @@ from .models.base.modeling_base import (
     turn_loss,
 )
 from .models.base.token_rows import padded_with_mask
-from .models.encoders.backbones import build_encoder, hub_id, load_encoder, set_attention_dropout
+from .models.encoders.backbones import build_encoder, first_layers, hub_id, load_encoder, set_attention_dropout
 from .models.encoders.cpu_kernels import cpu_kernels
 from .models.encoders.encoder_passes import encode_cls, encode_turn_causal, encode_turn_means, is_sharded
 from .processing_compm import CoMPMProcessor, OnePassContext
@@ -89,7 +89,7 @@ class SpeakerMemory(nn.Module):
 
 
 class CoMPMPreTrainedModel(ConversationPreTrainedModel):
-    config: CoMPMConfig  # pyright: ignore[reportIncompatibleVariableOverride]
+    config: CoMPMConfig
     base_model_prefix = "compm"
 
     @classmethod
@@ -101,6 +101,7 @@ class CoMPMPreTrainedModel(ConversationPreTrainedModel):
         context_mode: str = "one_pass",
         memory: str | None = None,
         memory_backbone: str | None = None,
+        memory_encoder_layers: int | None = None,
         attention_dropout: float | None = None,
         **config_fields: Any,
     ) -> Model:
@@ -113,18 +114,21 @@ class CoMPMPreTrainedModel(ConversationPreTrainedModel):
             memory: The memory encoder is "frozen" (the default), "trained", or trained from "scratch";
                 "none" leaves out the speaker memory, as "target_only" does.
             memory_backbone: The memory encoder, if it differs from `backbone`.
+            memory_encoder_layers: Keeps only the memory encoder's first layers, which makes it cheaper.
             attention_dropout: Replaces the backbones' own; 0 trains faster on a CPU.
             config_fields: Other fields of `CoMPMConfig`.
         """
         memory = memory or ("none" if context_mode == "target_only" else "frozen")
         if memory not in MEMORY_KINDS:
             raise InputError(f"memory is '{memory}'; use one of: {', '.join(MEMORY_KINDS)}")
-        if memory == "none" and memory_backbone:
-            raise InputError("memory_backbone is set, but this model has no speaker memory")
+        if memory == "none" and (memory_backbone or memory_encoder_layers):
+            raise InputError("memory_backbone or memory_encoder_layers is set, but this model has no speaker memory")
         context_config = memory_config = AutoConfig.from_pretrained(backbone)
         differ = memory_backbone is not None and memory_backbone != backbone
         if memory_backbone and differ:
             memory_config = AutoConfig.from_pretrained(memory_backbone)
+        if memory_encoder_layers is not None:
+            memory_config = first_layers(memory_config, memory_encoder_layers)
         for encoder_config in (context_config, memory_config):
             set_attention_dropout(encoder_config, attention_dropout)
         config = CoMPMConfig(

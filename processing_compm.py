@@ -117,6 +117,7 @@ class CoMPMProcessor(EmotionProcessor):
     use_memory: bool = True
     max_memory_length: int = DEFAULT_MAX_LENGTH
     memory_cls_last: bool = False
+    spell_emoji: bool = False
 
     def __post_init__(self) -> None:
         if self.memory_tokenizer is None or self.memory_tokenizer is self.tokenizer:
@@ -145,10 +146,12 @@ class CoMPMProcessor(EmotionProcessor):
                 check_vocabulary(tokenizer, encoder.vocab_size)
 
     def new_context(self) -> OnePassContext | PerTurnContext | TargetOnlyContext:
-        return _CONTEXTS[self.context_mode](RowBuilder(self.tokenizer, self.max_context_length, self.context_cls_last))
+        builder = RowBuilder(self.tokenizer, self.max_context_length, self.context_cls_last, self.spell_emoji)
+        return _CONTEXTS[self.context_mode](builder)
 
     def memory_rows(self, texts: Sequence[str]) -> list[list[int]]:
-        return RowBuilder(self.memory_tokenizer, self.max_memory_length, self.memory_cls_last).rows_alone(texts)
+        builder = RowBuilder(self.memory_tokenizer, self.max_memory_length, self.memory_cls_last, self.spell_emoji)
+        return builder.rows_alone(texts)
 
     def encode(self, conversation: Conversation, label2id: Mapping[str, int] | None = None) -> Encoded:
         """One conversation as lists of integers: a dataset row for `collate`."""

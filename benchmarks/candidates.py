@@ -10,7 +10,7 @@ import time
 import torch
 from machine import describe_machine
 
-from compm import response_pipeline
+from compm import TransferTransfoProcessor, response_pipeline
 from compm.data.exchanges import exchanges_in
 from compm.data.reading import read_chats
 from compm.evaluation.distractors import Distractors
@@ -28,6 +28,7 @@ def main() -> None:
     exchanges = draw.sample(everything, arguments.replies)
     candidates = [pool.candidates(exchange, CANDIDATES - 1, draw) for exchange in exchanges]
     respond = response_pipeline()
+    assert isinstance(respond.processor, TransferTransfoProcessor)
     list(respond.measure(exchanges[:1], candidates[:1], likelihoods=0))  # warms up
 
     print(f"{describe_machine()}; {len(exchanges)} replies, one a call")

@@ -1,7 +1,10 @@
 """The one input type, `Conversation`, and its validation."""
 
+import json
+import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
@@ -13,8 +16,13 @@ from .transcript import split_transcript
 MAX_TURNS = 100_000
 MAX_TURN_CHARACTERS = 1_000_000
 
+Shares = tuple[tuple[str, float], ...]
+
+_NO_LABEL = ("", "-", "--", "–", "—", "?", "??", "n/a", "n.a", "na", "#n/a", "nan", "null", "<na>")
+
 TURN_LIST_KEYS = ("turns", "messages")
 TURN_EXAMPLE = '{"speaker": "Ana", "text": "Hello"}'
+_GRADED_EXAMPLE = '{"anger": 0.6, "neutral": 0.4}'
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +33,7 @@ class Turn:
         reply_to: The index of the earlier turn that it answers.
         distractors: Wrong replies that a corpus stores beside this one.
         context_only: Whether reply models neither learn nor are scored on it.
+        shares: A graded label, as pairs of a label and its share that add up to 1. `label` is then the largest.
     """
 
     speaker: str
@@ -33,6 +42,7 @@ class Turn:
     reply_to: int | None = None
     distractors: tuple[str, ...] = ()
     context_only: bool = False
+    shares: Shares = ()
 
     def __post_init__(self) -> None:
         if len(self.text) > MAX_TURN_CHARACTERS:
@@ -41,6 +51,16 @@ class Turn:
     @property
     def is_blank(self) -> bool:
         return not self.text.strip()
+
+    @property
+    def label_shares(self) -> dict[str, float]:
+        """The share of each label that it has, whether it is graded or not."""
+        return dict(self.shares) or ({} if self.label is None else {self.label: 1.0})
+
+    def with_label(self, value: Any) -> "Turn":
+        """The same turn with a label, or a graded one, as `as_graded_label` reads them."""
+        label, shares = as_graded_label(value)
+        return replace(self, label=label, shares=shares)
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +115,34 @@ def as_label(value: Any) -> str | None:
     return unicodedata.normalize("NFKC", as_text(value)).strip().lower() or None
 
 
+def as_graded_label(value: Any) -> tuple[str | None, Shares]:
+    """A label and no shares or, for shares or votes such as `{"anger": 3, "neutral": 2}`, the largest and all."""
+    if isinstance(value, str) and value.lstrip().startswith("{"):  # as a flat file holds them
+        try:
+            value = json.loads(value)
+        except (ValueError, RecursionError):
+            raise InputError(f"a graded label looks like {_GRADED_EXAMPLE}, but this is {value[:60]}") from None
+    if not isinstance(value, Mapping):
+        names = _typed_labels(as_label(value) or "")
+        if len(names) < 2:
+            return next(iter(names), None), ()
+        value = dict.fromkeys(names, 1)
+    weights: Counter[Any] = Counter()
+    for name, weight in value.items():
+        if weight is not None:  # Parquet and `datasets` give every row every label
+            if not (as_label(name) and isinstance(weight, Real) and 0 <= float(weight) < math.inf):
+                raise InputError(f"a graded label looks like {_GRADED_EXAMPLE}, but this has {name!r}: {weight!r}")
+            weights[as_label(name)] += weight  # pyright: ignore[reportArgumentType]
+    shares = tuple((name, weight / weights.total()) for name, weight in weights.most_common() if weight)
+    return (shares[0][0] if shares else None), (shares if len(shares) > 1 else ())
+
+
+def _typed_labels(cell: str) -> list[str]:
+    """The labels in a cell as people type them: `neutral.` is one, `joy, surprise` two, and `n/a` or `-` none."""
+    names = re.split(r"[,;|]", cell) if re.search(r"[^\W\d_]", cell) else [cell]
+    return [name for name in (name.strip().rstrip(".").rstrip() for name in names) if name not in _NO_LABEL]
+
+
 def as_turn(value: Any) -> Turn:
     # No isinstance check: under trust_remote_code the pipeline and the processor each load their own `Turn` class.
     if hasattr(value, "is_blank"):
@@ -109,7 +157,8 @@ def as_turn(value: Any) -> Turn:
     reply_to = value.get("reply_to")
     if reply_to is not None and (isinstance(reply_to, bool) or not isinstance(reply_to, Integral)):
         raise InputError(f"reply_to is {reply_to!r}, which is not an earlier turn's index")
-    return Turn(fields[0], fields[1], as_label(value.get("label")), None if reply_to is None else int(reply_to))
+    label, shares = as_graded_label(value.get("label"))
+    return Turn(fields[0], fields[1], label, None if reply_to is None else int(reply_to), shares=shares)
 
 
 def as_conversation(value: Any) -> Conversation:

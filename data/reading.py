@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, errors_naming
+from .corpora.brighter import with_brighter_labels
 from .corpora.dailydialog import END_OF_TURN, read_dailydialog
 from .corpora.emorynlp import read_emorynlp_json
+from .corpora.goemotions import read_goemotions
 from .corpora.irc import is_irc_log, read_irc_folder, read_irc_log
 from .corpora.linked_json import read_linked_json
 from .corpora.personachat import read_parlai, read_personachat_json
@@ -82,7 +84,7 @@ def read_dataset(
 def _group(table: Table, options: ReadOptions, labelled: bool, linked: bool) -> ChatTable:
     if not table.rows:
         raise InputError("it has no messages")
-    chats = group_turns(table, options.columns, labelled=labelled)
+    chats = group_turns(with_brighter_labels(table), options.columns, labelled=labelled)
     if labelled and not any(turn.label and not turn.is_blank for chat in chats.conversations for turn in chat.turns):
         raise NoLabelsError("no message has a label; name the column with the labels with --label_column")
     return with_reply_columns(oldest_first(chats)) if linked else oldest_first(chats)
@@ -116,7 +118,7 @@ def _read_table(path: Path, options: ReadOptions, labelled: bool, split: str | N
         return table
     if suffix in _TEXT and END_OF_TURN in text.lstrip().partition("\n")[0]:
         return read_dailydialog(path, text, labelled=labelled)
-    if suffix != ".csv" and (table := read_tab_layout(text, options.columns)):
+    if suffix != ".csv" and (table := read_goemotions(text) or read_tab_layout(text, options.columns)):
         return table
     if suffix in _DELIMITED or has_header(text, options.columns):
         return read_delimited(text, options.columns)

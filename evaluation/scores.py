@@ -79,7 +79,9 @@ def check_labels(conversations: Iterable[Conversation], labels: Sequence[str], s
 
 
 def labels_in(conversations: Iterable[Conversation]) -> list[str]:
-    return sorted({turn.label for chat in conversations for turn in chat.turns if turn.label and not turn.is_blank})
+    return sorted(
+        {label for chat in conversations for turn in chat.turns if not turn.is_blank for label in turn.label_shares}
+    )
 
 
 class LabelledTurns:

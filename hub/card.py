@@ -14,7 +14,7 @@ from .emotion_card import emotion_parts
 from .response_card import response_parts
 
 _PARTS = {EMOTION: emotion_parts, RESPONSE: response_parts}
-_NAMED_MODELS = ("model", "backbone", "memory_backbone", "comet", "utterance_encoder", "teacher")
+_NAMED_MODELS = ("model", "backbone", "memory_backbone", "comet", "utterance_encoder")
 _NOT_RECIPE = ("data", "splits", "world_size", "selected_by", "bundled_weights")
 _USAGE = re.compile(r"<!-- usage -->.*?<!-- /usage -->", re.DOTALL)
 _SET_UP = re.compile(r"(?:import compm|from transformers import pipeline)\n\n(\w+) = .*?(emotion|response).*")
@@ -51,7 +51,7 @@ def model_card(
             task_name=parts.task_name,
             dataset_type=dataset or run["splits"][split]["source"],
             dataset_name=dataset or run["splits"][split]["source"],
-            dataset_split=split,
+            dataset_split=split.partition("_")[0],
             metric_type=metric,
             metric_name=title,
             metric_value=round(report[metric], 4),
@@ -105,4 +105,10 @@ def _set_up(variable: str, task: str, location: str | None) -> str:
 def recipe_text(run: Mapping[str, Any]) -> str:
     recipe = {name: value for name, value in run.items() if value is not None and name not in _NOT_RECIPE}
     recipe |= {name: public_name(recipe[name]) for name in _NAMED_MODELS if name in recipe}
+    if "teacher" in recipe:
+        recipe["teacher"] = list(map(public_name, recipe["teacher"]))
+    if any("settings" in part for part in run.get("splits", {}).values()):
+        for title, part in run["splits"].items():
+            entry = {"path": part["source"], **part.get("settings", {})}
+            recipe.setdefault(f"{title.partition('_')[0]}_file", []).append(entry)
     return f"# processes: {run.get('world_size')}\n{yaml.safe_dump(recipe, sort_keys=False, allow_unicode=True)}"

@@ -72,7 +72,7 @@ def stage(model: str | os.PathLike, folder: Path, task: str | None = None) -> li
 
 def _stage_plain_model(model: str | os.PathLike, folder: Path) -> None:
     with explain_failure(describe_failure("model", os.fspath(model))):
-        architecture = getattr(transformers, AutoConfig.from_pretrained(model).architectures[0])
+        architecture = getattr(transformers, AutoConfig.from_pretrained(model).to_dict()["architectures"][0])
         architecture.from_pretrained(model, use_safetensors=True).save_pretrained(folder)
         AutoTokenizer.from_pretrained(model).save_pretrained(folder)
         shutil.copyfile(Path(model) / "README.md", folder / "README.md")

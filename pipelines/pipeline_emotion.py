@@ -66,7 +66,7 @@ class ConversationEmotionPipeline(ConversationPipeline):
 
     @property
     def labels(self) -> list[str]:
-        return [self.model.config.id2label[index] for index in range(self.model.config.num_labels)]
+        return self.model.config.label_names
 
     def __call__(self, inputs: Any, *, batch_size: int | None = None) -> list[Any]:  # pyright: ignore[reportIncompatibleMethodOverride]
         """Returns `{"speaker", "text", "label", "score", "scores"}` for each turn. A blank turn's label is None.

@@ -10,8 +10,14 @@ from transformers import TrainingArguments
 from ..data.options import ReadOptions
 from ..hub.upload import Upload
 from ..models.base.settings import setting
+from .sources import Source, as_source
 
 FEATURES_FOLDER = "features"
+
+
+def _several(help: str) -> Any:
+    """A flag that takes one value or more, and may be repeated."""
+    return field(default=None, metadata={"help": help, "action": "extend"})
 
 
 @dataclass(frozen=True)
@@ -35,10 +41,9 @@ class TuningArguments:
     lora_dropout: float = setting(0.0, "Dropout on LoRA's input.")
     head_learning_rate: float | None = setting(None, "For the heads. By default 5e-4, or --learning_rate if higher.")
     memory_learning_rate: float = setting(1e-4, "For compm's memory GRU and the graph of gsn's classifier.")
-    teacher: str | None = setting(
-        None, "Emotions: a trained model with the same labels, whose probabilities are learnt too."
-    )
+    teacher: list[str] | None = _several("Emotions: trained models with the same labels, whose mean is learnt too.")
     teacher_weight: float | None = setting(None, "The teacher's share of a labelled turn's target. By default 0.5.")
+    typed_share: float = setting(0.0, "Emotions: the share of conversations that lose capitals and punctuation.")
     distractors: int | None = setting(None, "transfertransfo: wrong replies beside each true one. By default 3.")
     feature_cache: str | None = setting(None, "A folder in which runs share what frozen models compute.")
     cpu_threads: int | None = setting(None, "Threads of a single-process CPU run. By default one per core.")
@@ -64,13 +69,13 @@ class CurriculumArguments:
 
 @dataclass
 class DataArguments(ReadOptions):
-    train_file: str | None = setting(None, "The conversations to learn from.")
-    validation_file: str | None = setting(
-        None, "Chooses the checkpoint. By default split off the training conversations."
+    train_file: list[str] | None = _several(
+        "The conversations to learn from. Each is a path, or such as '{path: a.csv, weight: 2}'."
     )
-    test_file: str | None = setting(None, "Scored once, at the end.")
-    unlabelled_file: str | None = setting(
-        None, "More conversations, for --teacher to label. Any labels in it are not read."
+    validation_file: list[str] | None = _several("They choose the checkpoint. By default split off the training data.")
+    test_file: list[str] | None = _several("Scored once, at the end.")
+    unlabelled_file: list[str] | None = _several(
+        "More conversations, for --teacher to label. No label in them is read."
     )
     dataset_name: str | None = setting(None, "A dataset for datasets.load_dataset, in place of the files.")
     dataset_config_name: str | None = setting(None, "That dataset's configuration.")
@@ -79,6 +84,9 @@ class DataArguments(ReadOptions):
         None, "weighted_f1, micro_f1_without_neutral, macro_f1 or accuracy. By default the corpus's."
     )
     sample: int = setting(1000, "Replies: how many of each split get the final scores; 0 for all.")
+
+    def sources(self, split: str) -> list[Source]:
+        return list(map(as_source, getattr(self, f"{split}_file") or ()))
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,8 @@ _DEFAULTS = {
     "ddp_find_unused_parameters": False,
 }
 
+_LISTS = ("train_file", "validation_file", "test_file", "unlabelled_file", "teacher")
+
 
 @dataclass
 class _ModelChoice:
@@ -61,14 +63,15 @@ def parse_arguments(argv: Sequence[str]) -> Arguments:
     # Without this, bf16 is refused on a machine that has only a CPU.
     parser.set_defaults(**_DEFAULTS, use_cpu=not torch.accelerator.is_available())
     flags = list(argv)
-    if flags and not flags[0].startswith("-"):
-        flags = _recipe_flags(Path(flags[0]), parser) + flags[1:]
-    namespace, unknown = parser.parse_known_args(flags)
+    recipe = _recipe_flags(Path(flags.pop(0)), parser) if flags and not flags[0].startswith("-") else []
+    namespace, unknown = parser.parse_known_args(recipe + flags)
     if unknown:
         flag = unknown[0].partition("=")[0]  # its value could be a token
         raise InputError(f"unknown flag {flag}{_suggestion(flag.lstrip('-'), parser)}")
 
-    values = vars(namespace)
+    # A list of files or teachers on the command line replaces the recipe's, and does not add to it.
+    own_lists = {name: value for name, value in vars(parser.parse_args(flags)).items() if name in _LISTS and value}
+    values = vars(namespace) | own_lists
     if not values["output_dir"]:
         raise InputError("name a folder for the trained model with --output_dir")
     if values["lora_rank"] < 0:
@@ -98,20 +101,30 @@ def parse_arguments(argv: Sequence[str]) -> Arguments:
         raise InputError("--curriculum applies to emotion models only")
     if tuning.distractors is not None and model.task != RESPONSE:
         raise InputError("--distractors applies to transfertransfo only")
-    _check_teacher(model, tuning, data)
+    _check_mixture(model, tuning, data)
     if training.learning_rate is None:
         training.learning_rate = TASKS[model.task].default_rate(model, lora=tuning.lora_rank > 0)
     return Arguments(model, tuning, curriculum, data, training, upload)
 
 
-def _check_teacher(model: ModelArguments, tuning: TuningArguments, data: DataArguments) -> None:
-    if tuning.teacher is None:
-        if tuning.teacher_weight is not None or data.unlabelled_file is not None:
-            raise InputError("--teacher_weight and --unlabelled_file need a --teacher")
-    elif model.task != EMOTION:
-        raise InputError("--teacher applies to emotion models only")
-    elif tuning.teacher_weight is not None and not 0 <= tuning.teacher_weight <= 1:
-        raise InputError(f"--teacher_weight is {tuning.teacher_weight}; it must lie between 0 and 1")
+def _check_mixture(model: ModelArguments, tuning: TuningArguments, data: DataArguments) -> None:
+    learnt, unlabelled = data.sources("train"), data.sources("unlabelled")
+    for source in (*data.sources("validation"), *data.sources("test")):
+        if unused := [name for name in source.own_settings() if name != "labels" and name not in source.reading]:
+            raise InputError(
+                f"{source.path}: {unused[0]} applies to the files that are learnt, not to one that is scored"
+            )
+    if model.task != EMOTION:
+        if tuning.teacher or tuning.typed_share or unlabelled:
+            raise InputError("--teacher, --unlabelled_file and --typed_share apply to emotion models only")
+        if unused := [name for source in learnt for name in source.own_settings() if name not in source.reading]:
+            raise InputError(f"a file's {unused[0]} applies to emotion models only")
+    needs_teacher = [*unlabelled, *(source for source in learnt if source.teacher_weight)]
+    if not tuning.teacher and (tuning.teacher_weight is not None or not all(s.teacher for s in needs_teacher)):
+        raise InputError("--teacher_weight and --unlabelled_file need a --teacher")
+    for name in ("teacher_weight", "typed_share"):
+        if not 0 <= (getattr(tuning, name) or 0) <= 1:
+            raise InputError(f"--{name} is {getattr(tuning, name)}; it must lie between 0 and 1")
 
 
 def _recipe_flags(path: Path, parser: argparse.ArgumentParser) -> list[str]:
@@ -128,12 +141,16 @@ def _recipe_flags(path: Path, parser: argparse.ArgumentParser) -> list[str]:
         if key not in known:
             raise InputError(f"the recipe {path} has an unknown key '{key}'{_suggestion(str(key), parser)}")
         if isinstance(value, list):
-            flags += [f"--{key}", *map(str, value)]
+            flags += [f"--{key}", *map(_flag_value, value)]
         elif isinstance(value, bool) and key.endswith("_strategy"):
             flags.append(f"--{key}={'yes' if value else 'no'}")  # YAML reads a bare `no` as false
         elif value is not None:
-            flags.append(f"--{key}={json.dumps(value) if isinstance(value, dict) else value}")
+            flags.append(f"--{key}={_flag_value(value)}")
     return flags
+
+
+def _flag_value(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else str(value)
 
 
 def _suggestion(name: str, parser: argparse.ArgumentParser) -> str:

@@ -19,7 +19,7 @@ HEAD_LEARNING_RATE = 5e-4
 
 
 class ConversationTask(Task):
-    splits: Splits  # pyright: ignore[reportIncompatibleVariableOverride]
+    splits: Splits
 
     def __init__(self, arguments: Arguments, splits: Splits | None = None) -> None:
         """`splits` are those that another stage of the same run has read."""

@@ -62,7 +62,7 @@ def read_task(arguments: Arguments) -> Task:
     with arguments.training.main_process_first(desc="reading the data"):  # the others find a dataset in its cache
         task = TASKS[arguments.model.task](arguments)
     for split, sizes in task.splits.describe().items():
-        logger.info("%s: %s", split, ", ".join(f"{count} {unit}" for unit, count in sizes.items() if unit != "source"))
+        logger.info("%s: %s", split, ", ".join(f"{n} {unit}" for unit, n in sizes.items() if isinstance(n, int)))
     return task
 
 

@@ -41,7 +41,7 @@ def describe_run(task: Task) -> dict[str, Any]:
     settings = {"model": arguments.model.model, "task": arguments.model.task, **arguments.model.settings}
     settings |= {name: value for name, value in asdict(arguments.tuning).items() if name not in _NOT_RECIPE}
     settings |= {name: getattr(arguments.training, name) for name in _RECIPE_FIELDS}
-    if DEFAULT_MODEL in (arguments.model.model, arguments.tuning.teacher):
+    if DEFAULT_MODEL in (arguments.model.model, *(arguments.tuning.teacher or ())):
         settings["bundled_weights"] = BUNDLES[arguments.model.task].digest()
     if arguments.curriculum.enabled:
         settings |= asdict(arguments.curriculum)

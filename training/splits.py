@@ -2,128 +2,193 @@
 
 import hashlib
 import random
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from ..data.conversation import Conversation
 from ..data.exchanges import exchanges_in
 from ..data.options import SPLIT_NAMES
 from ..data.reading import NoLabelsError, load_splits, read_chats, read_dataset
-from ..data.tables.chat_table import ChatTable
 from ..errors import InputError
 from ..evaluation.scores import check_labels, labels_in
 from ..hub.card import public_name
 from .arguments import DataArguments
+from .sources import Source
 
 MAX_LABELS = 1000
 
 Item = TypeVar("Item")
 
 
+@dataclass(frozen=True)
+class Part:
+    """The conversations that one source gives to one split. `name` says where they came from."""
+
+    name: str
+    source: Source
+    conversations: list[Conversation]
+
+
 @dataclass
 class Splits:
+    """`parts` has those of "train" and "validation" and, if there are any, of "test" and "unlabelled"."""
+
     labels: list[str]
-    train: list[Conversation]
-    validation: list[Conversation]
-    test: list[Conversation]
-    sources: dict[str, str]
+    parts: dict[str, list[Part]]
     linked: bool = False
-    unlabelled: list[Conversation] = field(default_factory=list)
+
+    @property
+    def train(self) -> list[Conversation]:
+        return self.conversations("train")
+
+    @property
+    def validation(self) -> list[Conversation]:
+        return self.conversations("validation")
+
+    @property
+    def test(self) -> list[Conversation]:
+        return self.conversations("test")
+
+    @property
+    def unlabelled(self) -> list[Conversation]:
+        return self.conversations("unlabelled")
+
+    def conversations(self, split: str) -> list[Conversation]:
+        return [conversation for part in self.parts.get(split, ()) for conversation in part.conversations]
+
+    def titled(self, split: str) -> dict[str, Part]:
+        """A split's parts under the titles that scores and cards give them: the split's own if it has one part."""
+        parts = self.parts.get(split, [])
+        if len(parts) == 1:
+            return {split: parts[0]}
+        return {f"{split}_{number}": part for number, part in enumerate(parts, start=1)}
 
     def digest(self) -> str:
         """A hash of all that a run learns and chooses by."""
         digest = hashlib.sha256()
-        for conversations in filter(None, (self.train, self.validation, self.unlabelled)):
-            for conversation in conversations:
-                digest.update(ascii([(turn.speaker, turn.text, turn.label) for turn in conversation.turns]).encode())
+        for part in (part for split in ("train", "validation", "unlabelled") for part in self.parts.get(split, ())):
+            for conversation in part.conversations:
+                said = [(turn.speaker, turn.text, turn.shares or turn.label) for turn in conversation.turns]
+                digest.update(ascii(said).encode())
                 if self.linked:
                     links = [(turn.reply_to, turn.distractors, turn.context_only) for turn in conversation.turns]
                     digest.update(ascii((conversation.persona, links)).encode())
-            digest.update(b"\n")
+            digest.update(f"{part.source.own_settings() or ''}\n".encode())
         return digest.hexdigest()
 
     def describe(self) -> dict[str, dict[str, Any]]:
-        """Where each split came from and its size, with none of its text."""
-        sizes = {split: [len(chat.turns) for chat in getattr(self, split)] for split in self.sources}
+        """Where each part came from, its size and any settings of its own, with none of its text."""
         return {
-            split: {"source": source, "conversations": len(sizes[split]), "turns": sum(sizes[split])}
-            for split, source in self.sources.items()
+            title: {
+                "source": part.name,
+                "conversations": len(part.conversations),
+                "turns": sum(len(conversation.turns) for conversation in part.conversations),
+                **({"settings": settings} if (settings := part.source.own_settings()) else {}),
+            }
+            for split in self.parts
+            for title, part in self.titled(split).items()
         }
 
 
 def read_splits(data: DataArguments, seed: int, *, labelled: bool = True, linked: bool = False) -> Splits:
-    """A file takes the place of the dataset's split of the same name.
+    """Reads the run's files. They take the place of the dataset's split of the same name.
 
     If `labelled`, the labels are the training data's; otherwise the conversations are those with a reply to learn.
     """
-    useful = _labelled if labelled else _with_replies
-    if data.train_file is None and data.dataset_name is None:
+    if not data.train_file and data.dataset_name is None:
         raise InputError("name the training data with --train_file or --dataset_name")
     dataset = load_splits(data.dataset_name, data.dataset_config_name) if data.dataset_name else {}
-    read: dict[str, list[Conversation]] = {}
-    sources: dict[str, str] = {}
-    for split, names in SPLIT_NAMES.items():
-        name = next((name for name in names if name in dataset), None)
-        read[split] = []
-        if (file := getattr(data, f"{split}_file")) is not None:
-            read[split] = useful(read_chats(file, data, labelled=labelled, linked=linked, split=split))
-            sources[split] = Path(file).resolve().name if Path(file).is_dir() else Path(file).name
-        elif name is not None:
-            try:
-                read[split] = useful(read_dataset(dataset[name], data, labelled=labelled, linked=linked))
-            except NoLabelsError:
-                if split == "test":  # many datasets keep these labels secret
-                    continue
-                raise
-            parts = (public_name(str(data.dataset_name)), data.dataset_config_name, name)
-            sources[split] = ", ".join(filter(None, parts))
-        if split in sources and not read[split]:
-            raise InputError(f"the {split} data has no reply to learn: each conversation needs two turns or more")
-    if not read["train"]:
+    parts = {split: _read_parts(split, data, dataset, labelled, linked) for split in SPLIT_NAMES}
+    if not parts["train"]:
         raise InputError(f"the dataset has no 'train' split (splits found: {', '.join(dataset)})")
-    labels = labels_in(read["train"])
-    if labelled and not 2 <= len(labels) <= MAX_LABELS:
+    splits = Splits([], parts, linked)
+    splits.labels = labels_in(splits.train)
+    if labelled and not 2 <= len(splits.labels) <= MAX_LABELS:
         raise InputError(
-            f"training needs 2 to {MAX_LABELS:,} labels and the data has {len(labels):,}; check --label_column"
+            f"training needs 2 to {MAX_LABELS:,} labels and the data has {len(splits.labels):,}; check --label_column"
         )
     for split in ("validation", "test"):
-        check_labels(read[split], labels, f"the {split} data")
-    if not read["validation"]:
-        if len(read["train"]) < 2:
-            raise InputError(
-                "the training data is one conversation, so none can be split off for validation; "
-                "give --validation_file, or tell conversations apart with --conversation_column"
-            )
-        read["train"], read["validation"] = split_off(read["train"], data.validation_fraction, seed)
-        sources["validation"] = f"split off {sources['train']} by conversation"
-    unlabelled = []
-    if data.unlabelled_file is not None:
-        chats = read_chats(data.unlabelled_file, data, linked=linked)
-        unlabelled = _unseen(chats, [conversation for split in read.values() for conversation in split])
-        sources["unlabelled"] = Path(data.unlabelled_file).resolve().name
-    return Splits(labels, read["train"], read["validation"], read["test"], sources, linked, unlabelled)
+        check_labels(splits.conversations(split), splits.labels, f"the {split} data")
+    if not parts["validation"]:
+        parts["train"], parts["validation"] = _with_validation(parts["train"], data.validation_fraction, seed)
+    others = [*splits.train, *splits.validation, *splits.test]
+    parts["unlabelled"] = [
+        Part(source.name, source, _unseen(_read(source, data, "train", labelled=False, linked=linked), others))
+        for source in data.sources("unlabelled")
+    ]
+    return splits
 
 
-def _unseen(chats: ChatTable, others: list[Conversation]) -> list[Conversation]:
+def _read_parts(
+    split: str, data: DataArguments, dataset: Mapping[str, Any], labelled: bool, linked: bool
+) -> list[Part]:
+    parts = [Part(source.name, source, _read(source, data, split, labelled, linked)) for source in data.sources(split)]
+    name = next((name for name in SPLIT_NAMES[split] if name in dataset), None)
+    if not parts and name is not None:
+        try:
+            conversations = read_dataset(dataset[name], data, labelled=labelled, linked=linked).conversations
+        except NoLabelsError:
+            if split == "test":  # many datasets keep these labels secret
+                return []
+            raise
+        title = ", ".join(filter(None, (public_name(str(data.dataset_name)), data.dataset_config_name, name)))
+        parts = [Part(title, Source(str(data.dataset_name)), conversations)]
+    parts = [
+        replace(part, conversations=(_labelled if labelled else _with_replies)(part.conversations)) for part in parts
+    ]
+    for part in parts:
+        if not part.conversations:
+            lack = "label left" if labelled else "reply to learn: each conversation needs two turns or more"
+            raise InputError(f"{part.name}: the {split} data has no {lack}")
+    return parts
+
+
+def _read(source: Source, data: DataArguments, split: str, labelled: bool, linked: bool) -> list[Conversation]:
+    options = source.read_options(data)
+    return [
+        source.relabelled(conversation)
+        for file in source.files()
+        for conversation in read_chats(file, options, labelled=labelled, linked=linked, split=split).conversations
+    ]
+
+
+def _with_validation(parts: list[Part], fraction: float, seed: int) -> tuple[list[Part], list[Part]]:
+    """Splits conversations off each part that has several."""
+    train, validation = [], []
+    for part in parts:
+        if len(part.conversations) > 1:
+            kept, held_out = split_off(part.conversations, fraction, seed)
+            validation.append(Part(f"split off {part.name} by conversation", Source(part.source.path), held_out))
+            part = replace(part, conversations=kept)
+        train.append(part)
+    if not validation:
+        raise InputError(
+            "the training data is one conversation, so none can be split off for validation; "
+            "give --validation_file, or tell conversations apart with --conversation_column"
+        )
+    return train, validation
+
+
+def _unseen(conversations: list[Conversation], others: list[Conversation]) -> list[Conversation]:
     """The conversations that are not among `others`. A whole export often holds the held-out ones too."""
 
     def words(conversation: Conversation) -> tuple[str, ...]:
         return tuple(" ".join(turn.text.casefold().split()) for turn in conversation.turns)
 
     seen = set(map(words, others))
-    spoken = (conversation.without_blank_turns() for conversation in chats.conversations)
+    spoken = (conversation.without_blank_turns() for conversation in conversations)
     return [conversation for conversation in spoken if conversation.turns and words(conversation) not in seen]
 
 
-def _labelled(chats: ChatTable) -> list[Conversation]:
+def _labelled(conversations: list[Conversation]) -> list[Conversation]:
     """The conversations that have a label, without their blank turns."""
-    spoken = (conversation.without_blank_turns() for conversation in chats.conversations)
+    spoken = (conversation.without_blank_turns() for conversation in conversations)
     return [conversation for conversation in spoken if any(turn.label for turn in conversation.turns)]
 
 
-def _with_replies(chats: ChatTable) -> list[Conversation]:
-    return [conversation for conversation in chats.conversations if exchanges_in(conversation)]
+def _with_replies(conversations: list[Conversation]) -> list[Conversation]:
+    return [conversation for conversation in conversations if exchanges_in(conversation)]
 
 
 def split_off(items: list[Item], fraction: float, seed: int) -> tuple[list[Item], list[Item]]:

@@ -4,7 +4,21 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
-from transformers import Trainer
+from transformers import Trainer, TrainerCallback
+
+
+class RowsByEpoch(torch.utils.data.Dataset):
+    """A dataset whose rows change with the epoch, which the trainer sets. Their number does not."""
+
+    epoch = 0
+
+
+class _EpochTeller(TrainerCallback):
+    def __init__(self, rows: RowsByEpoch) -> None:
+        self.rows = rows
+
+    def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self.rows.epoch = int(state.epoch or 0)
 
 
 class ConversationTrainer(Trainer):
@@ -13,6 +27,8 @@ class ConversationTrainer(Trainer):
     def __init__(self, *args: Any, learning_rates: Mapping[str, float] | None = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.learning_rates = learning_rates or {}
+        if isinstance(self.train_dataset, RowsByEpoch):
+            self.add_callback(_EpochTeller(self.train_dataset))
 
     def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
         if self.optimizer is None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...errors import InputError
-from ..conversation import TURN_LIST_KEYS, Conversation, Turn, as_label, as_text
+from ..conversation import TURN_LIST_KEYS, Conversation, Turn, as_graded_label, as_text
 from .columns import REPLY_TO_NAMES, ColumnNames, candidates, column_error, find_column, looks_like_id, plain_name
 
 
@@ -62,7 +62,6 @@ def group_turns(table: Table, names: ColumnNames, *, labelled: bool = False) -> 
     ]
 
     texts = table.texts(text)
-    labels = [None] * len(texts) if label is None else [as_label(cell) for cell in table.texts(label)]
     speakers = [""] * len(texts) if speaker is None else _one_spelling(table.texts(speaker))
     if speaker is None and names.speaker is None and _repeating(table, others):
         raise column_error("no column has a usual name for the speaker", "speaker", header, "if there is none")
@@ -83,7 +82,8 @@ def group_turns(table: Table, names: ColumnNames, *, labelled: bool = False) -> 
         turns = []
         for row in rows:
             try:
-                turns.append(Turn(speakers[row], texts[row], labels[row]))
+                name, shares = (None, ()) if label is None else as_graded_label(table.rows[row][label])
+                turns.append(Turn(speakers[row], texts[row], name, shares=shares))
             except InputError as error:
                 raise InputError(f"{table.place(row)}: {error}") from None
         chats.conversations.append(Conversation(tuple(turns), ids[rows[0]] or None))

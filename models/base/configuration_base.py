@@ -8,8 +8,9 @@ from transformers.pipelines import PIPELINE_REGISTRY
 
 from ...errors import InputError
 from ...remote_code import CarriesOwnCode
+from .settings import setting
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 EMOTION, RESPONSE = "emotion", "response"
 EMOTION_TASK, RESPONSE_TASK = "conversation-emotion", "conversation-response"
@@ -44,6 +45,7 @@ class ConversationConfig(CarriesOwnCode, PreTrainedConfig):
     backbone: str | None = None
     reads_later_turns: bool = False
     calibration_temperature: float = 1.0
+    spell_emoji: bool = setting(True, "Reads each emoji as its Unicode name in brackets.", "emotions")
 
     def __post_init__(self, **kwargs: Any) -> None:
         if self.format_version > FORMAT_VERSION:
@@ -52,6 +54,8 @@ class ConversationConfig(CarriesOwnCode, PreTrainedConfig):
                 "upgrade compm"
             )
         # Format 2 added CoMPM's `turn_decay`, whose default of 0 is what format 1 computes.
+        # Format 3 added `spell_emoji`, which earlier models did not learn. A reply model must write emoji as they are.
+        self.spell_emoji = self.spell_emoji and self.format_version >= 3 and self.conversation_task == EMOTION
         self.format_version = FORMAT_VERSION
         if self.conversation_task not in self.task_classes:
             raise InputError(f"the task is '{self.conversation_task}'; use one of: {', '.join(self.task_classes)}")
@@ -59,6 +63,11 @@ class ConversationConfig(CarriesOwnCode, PreTrainedConfig):
         served = {EMOTION_TASK, RESPONSE_TASK}.intersection(PIPELINE_REGISTRY.get_supported_tasks())
         kwargs["custom_pipelines"] = {task: how for task, how in self._pipelines().items() if task not in served}
         super().__post_init__(**kwargs)
+
+    @property
+    def label_names(self) -> list[str]:
+        names: Any = self.id2label or {}
+        return [names[index] for index in range(len(names))]
 
     @property
     def task_auto_class(self) -> str:

@@ -14,6 +14,7 @@ from transformers.utils import ModelOutput
 
 from ...data.conversation import Turn
 from ...remote_code import CarriesOwnCode, write_code
+from .configuration_base import ConversationConfig
 from .token_rows import IGNORED_LABEL
 
 # `generate` renamed this argument within the supported range of transformers.
@@ -54,6 +55,7 @@ class ReplyOutput(ModelOutput):
 
 
 class ConversationPreTrainedModel(CarriesOwnCode, PreTrainedModel):
+    config: ConversationConfig
     supports_gradient_checkpointing = True
     _supports_sdpa = True
 

@@ -10,6 +10,7 @@ from transformers import PreTrainedTokenizerBase
 
 from ...data.conversation import Conversation, as_label, plain_text
 from ...errors import InputError
+from .emoji_names import with_emoji_names
 
 IGNORED_LABEL = -100
 
@@ -17,15 +18,16 @@ IGNORED_LABEL = -100
 class RowBuilder:
     """A tokenizer together with the length and the CLS position of its encoder's rows."""
 
-    def __init__(self, tokenizer: PreTrainedTokenizerBase, max_length: int, cls_last: bool) -> None:
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, max_length: int, cls_last: bool, spell_emoji: bool) -> None:
         self.tokenizer: Any = tokenizer
         self.room = max_length - 1
         self.cls_last = cls_last
+        self.spell_emoji = spell_emoji
         self.cls_id: int = self.tokenizer.cls_token_id
         self.sep_id: int = self.tokenizer.sep_token_id
 
     def pieces(self, texts: Sequence[str]) -> list[list[int]]:
-        return text_pieces(self.tokenizer, texts)
+        return text_pieces(self.tokenizer, list(map(with_emoji_names, texts)) if self.spell_emoji else texts)
 
     def row(self, pieces: list[int]) -> list[int]:
         """CLS and as many of the last pieces as fit."""

@@ -47,7 +47,7 @@ def relation_prompts(tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfi
         )
     ending = [added[GENERATE]] if GENERATE in added else []
     if config.is_encoder_decoder:
-        ending = [*(ending or tokenizer(GENERATE, add_special_tokens=False)["input_ids"]), config.eos_token_id]
+        ending = [*(ending or tokenizer.encode(GENERATE, add_special_tokens=False)), config.eos_token_id]
     return [[token, *ending] for token in tokens]
 
 

@@ -45,7 +45,7 @@ class CosmicOutput(ModelOutput):
 
 
 class CosmicPreTrainedModel(ConversationPreTrainedModel):
-    config: CosmicConfig  # pyright: ignore[reportIncompatibleVariableOverride]
+    config: CosmicConfig
     base_model_prefix = "cosmic"
     _supports_sdpa = False  # OpenAI GPT has none; the other encoders choose their own
 

@@ -45,6 +45,7 @@ class CosmicProcessor(EmotionProcessor):
     use_comet: bool = False
     max_sentence_length: int = CosmicConfig.max_sentence_length
     max_sentences: int = CosmicConfig.max_sentences
+    spell_emoji: bool = False
 
     def __post_init__(self) -> None:
         # Saving needs both attributes, and fails if they are one object.
@@ -77,7 +78,7 @@ class CosmicProcessor(EmotionProcessor):
 
     def encode_texts(self, texts: Sequence[str]) -> dict[str, Any]:
         """What the encoders read, which is each turn alone."""
-        builder = RowBuilder(self.tokenizer, self.max_turn_length - self.closes_turns, self.cls_last)
+        builder = RowBuilder(self.tokenizer, self.max_turn_length - self.closes_turns, self.cls_last, self.spell_emoji)
         ending = [builder.sep_id] if self.closes_turns else []
         encoded: dict[str, Any] = {"input_ids": [row + ending for row in builder.rows_alone(texts)]}
         if self.use_comet:

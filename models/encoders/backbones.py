@@ -73,6 +73,19 @@ def own_config(config: PreTrainedConfig | dict[str, Any]) -> PreTrainedConfig:
     return AutoConfig.for_model(fields.pop("model_type"), **fields)
 
 
+def first_layers(config: PreTrainedConfig, count: int) -> PreTrainedConfig:
+    """The config of the same encoder cut short after `count` layers."""
+    if not 1 <= count <= config.num_hidden_layers:
+        raise InputError(
+            f"{describe_backbone(config)} has {config.num_hidden_layers} layers, so {count} cannot be kept"
+        )
+    shallow = own_config(config)
+    shallow.num_hidden_layers = count
+    if kinds := getattr(shallow, "layer_types", None):
+        shallow.layer_types = kinds[:count]
+    return shallow
+
+
 def hub_id(backbone: str) -> str | None:
     """What a config records of its backbone: never a path on the trainer's machine."""
     return None if os.path.exists(backbone) else backbone

@@ -59,7 +59,7 @@ class GSNOutput(ModelOutput):
 
 
 class GSNPreTrainedModel(ConversationPreTrainedModel):
-    config: GSNConfig  # pyright: ignore[reportIncompatibleVariableOverride]
+    config: GSNConfig
     base_model_prefix = "gsn"
     conversation_task: ClassVar[str] = EMOTION
 

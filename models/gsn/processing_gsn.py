@@ -52,6 +52,7 @@ class GSNProcessor(EmotionProcessor, ReplyProcessor):
     max_context_turns: int = GSNConfig.max_context_turns
     max_reply_length: int = GSNConfig.max_reply_length
     lowercase: bool = GSNConfig.lowercase
+    spell_emoji: bool = False
 
     def __post_init__(self) -> None:
         super().__init__(self.tokenizer)
@@ -130,7 +131,7 @@ class GSNProcessor(EmotionProcessor, ReplyProcessor):
         return BatchFeature(batch)
 
     def _builder(self) -> RowBuilder:
-        return RowBuilder(self.tokenizer, self.max_turn_length, self.cls_last)
+        return RowBuilder(self.tokenizer, self.max_turn_length, self.cls_last, self.spell_emoji)
 
     def _text(self, text: str) -> str:
         return model_text(text, self.lowercase)

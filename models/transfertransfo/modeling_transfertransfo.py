@@ -30,7 +30,7 @@ Model = TypeVar("Model", bound="TransferTransfoPreTrainedModel")
 
 
 class TransferTransfoPreTrainedModel(ConversationPreTrainedModel):
-    config: TransferTransfoConfig  # pyright: ignore[reportIncompatibleVariableOverride]
+    config: TransferTransfoConfig
     base_model_prefix = "transfertransfo"
     _supports_sdpa = False  # OpenAI GPT has none; GPT-2 chooses its own
 

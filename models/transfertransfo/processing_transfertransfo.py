@@ -112,7 +112,8 @@ class TransferTransfoProcessor(ReplyProcessor):
         )
 
     def _markers(self) -> dict[str, int]:
-        return dict(zip(MARKERS, self.tokenizer.convert_tokens_to_ids(list(MARKERS)), strict=True))
+        ids: Any = self.tokenizer.convert_tokens_to_ids(list(MARKERS))
+        return dict(zip(MARKERS, ids, strict=True))
 
     def _layout(self) -> Layout:
         @cache

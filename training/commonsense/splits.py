@@ -2,12 +2,12 @@
 
 import hashlib
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from ...data.corpora.inferences import Inference, read_inferences
 from ...errors import InputError
 from ..arguments import DataArguments
+from ..sources import Source
 from ..splits import split_off
 
 Events = dict[str, list[Inference]]
@@ -31,11 +31,11 @@ class EventSplits:
 
 def read_event_splits(data: DataArguments, seed: int) -> EventSplits:
     """Reads the files. A held-out event leaves the training split, which has it too if it is ATOMIC's whole file."""
-    if data.train_file is None or data.dataset_name is not None:
+    if not data.train_file or data.dataset_name is not None:
         raise InputError("--model comet learns from ATOMIC's CSV; name it with --train_file")
-    files = {"train": data.train_file, "validation": data.validation_file, "test": data.test_file}
-    read = {split: read_inferences(file, data.encoding) for split, file in files.items() if file is not None}
-    sources = {split: Path(str(files[split])).name for split in read}
+    files = {split: data.sources(split) for split in ("train", "validation", "test")}
+    read = {split: _events(own, data) for split, own in files.items() if own}
+    sources = {split: ", ".join(source.name for source in files[split]) for split in read}
     held_out = {event for split, events in read.items() if split != "train" for event in events}
     train = [(event, inferences) for event, inferences in read["train"].items() if event not in held_out]
     if len(train) < (1 if "validation" in read else 2):
@@ -45,3 +45,12 @@ def read_event_splits(data: DataArguments, seed: int) -> EventSplits:
         read["validation"], sources["validation"] = dict(validation), f"split off {sources['train']} by event"
     read["train"] = dict(train)
     return EventSplits({split: read[split] for split in files if split in read}, sources)
+
+
+def _events(sources: list[Source], data: DataArguments) -> Events:
+    events: Events = {}
+    for source in sources:
+        for file in source.files():
+            for event, inferences in read_inferences(file, source.read_options(data).encoding).items():
+                events[event] = list(dict.fromkeys([*events.get(event, ()), *inferences]))
+    return events

@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 class CometTask(Task):
     name = "commonsense"
 
-    splits: EventSplits  # pyright: ignore[reportIncompatibleVariableOverride]
+    splits: EventSplits
 
     def __init__(self, arguments: Arguments) -> None:
         if arguments.data.metric is not None:

@@ -1,11 +1,14 @@
 """What a run does to learn emotions: its trainer, and at the end its calibration, scores and card."""
 
 import logging
+import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from itertools import chain
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from transformers import EvalPrediction
@@ -17,8 +20,8 @@ from ...evaluation.plots import save_confusion_matrix
 from ...evaluation.scores import METRIC_NAMES, LabelledTurns, choose_metric, percent, selection_metric
 from ...hub.card import model_card
 from ...models.base.configuration_base import EMOTION, label_fields
-from ...models.base.processing_base import EmotionProcessor, Encoded
-from ...models.base.token_rows import IGNORED_LABEL, label_ids
+from ...models.base.processing_base import EmotionProcessor
+from ...models.base.token_rows import IGNORED_LABEL
 from ...pipelines.pipeline_emotion import ConversationEmotionPipeline, batches
 from ...pretrained.loading import emotion_pipeline
 from ..arguments import Arguments
@@ -26,10 +29,14 @@ from ..conversation_task import ConversationTask
 from ..features import FeatureStore
 from ..splits import Splits
 from .curriculum import Curriculum
-from .teachers import taught_targets
-from .trainer import EmotionTrainer
+from .mixture import Mixture
+from .teachers import label_shares, with_targets
+from .trainer import EmotionRows, EmotionTrainer
 
 logger = logging.getLogger(__name__)
+
+# Each holds its own rows and features in memory.
+MAX_DIFFERENT_EPOCHS = 10
 
 
 class EmotionTask(ConversationTask):
@@ -38,10 +45,11 @@ class EmotionTask(ConversationTask):
     def __init__(self, arguments: Arguments, splits: Splits | None = None) -> None:
         super().__init__(arguments, splits)
         self.metric = choose_metric(self.splits.labels, arguments.data.metric)
-        self.selected_by = selection_metric(self.metric)
-        self.curriculum = None
+        self.selected_by = self.selecting_metric = selection_metric(self.metric)
+        if len(self.splits.parts["validation"]) > 1:
+            self.selected_by = f"the mean of its parts' {self.selecting_metric}"
         if arguments.curriculum.enabled:
-            self.curriculum = Curriculum(arguments.curriculum, self.splits.train, self.splits.labels)
+            Curriculum(arguments.curriculum, self.splits.train, self.splits.labels)  # a wrong flag is refused now
         logger.info("labels: %s", ", ".join(self.splits.labels))
 
     @torch.no_grad()
@@ -58,16 +66,20 @@ class EmotionTask(ConversationTask):
         model.config.update({"calibration_temperature": 1.0, **label_fields(labels)})
 
     def trainer(self, model: Any, processor: EmotionProcessor, **common: Any) -> EmotionTrainer:
-        settings, label2id = self.arguments.training, model.config.label2id
-        rows = self._training_rows(processor, label2id)
-        held_out = [processor.encode(conversation, label2id) for conversation in self.splits.validation]
-        store = FeatureStore(self.family.features(model), processor, self.arguments.feature_cache)
-        with torch.autocast(settings.device.type, torch.bfloat16, enabled=settings.bf16):
-            train, validation = store.with_features(rows), store.with_features(held_out)
+        arguments, labels, epochs = self.arguments, self.splits.labels, self._epochs()
+        distinct = list(dict.fromkeys(chain(*epochs)))
+        rows = [{**processor.encode(chat), "targets": _targets(chat, labels)} for chat in distinct]
+        held_out = [processor.encode(conversation, model.config.label2id) for conversation in self.splits.validation]
+        store = FeatureStore(self.family.features(model), processor, arguments.feature_cache)
+        with torch.autocast(arguments.training.device.type, torch.bfloat16, enabled=arguments.training.bf16):
+            row_of, validation = (
+                dict(zip(distinct, store.with_features(rows), strict=True)),
+                store.with_features(held_out),
+            )
         return EmotionTrainer(
             model=self.family.trained_part(model),
-            curriculum=self.curriculum,
-            train_dataset=train,
+            curriculum=Curriculum(arguments.curriculum, epochs[0], labels) if arguments.curriculum.enabled else None,
+            train_dataset=EmotionRows([[row_of[conversation] for conversation in epoch] for epoch in epochs]),
             eval_dataset=validation,
             compute_metrics=self._turn_metrics(),
             **common,
@@ -77,25 +89,41 @@ class EmotionTask(ConversationTask):
         """Calibrates and scores the saved folder, as `compm evaluate` would, and writes its card."""
         splits, metric = self.splits, self.metric
         classify = emotion_pipeline(folder, device=self.arguments.training.device)
-        logits = partial(self._logits, classify)
-        validation = LabelledTurns(splits.validation, logits(splits.validation), splits.labels)
-        temperature = fit_temperature(logits=validation.logits, gold=validation.gold)
-        validation.logits /= temperature
+        turns = {
+            title: LabelledTurns(part.conversations, self._logits(classify, part.conversations), splits.labels)
+            for split in ("validation", "test")
+            for title, part in splits.titled(split).items()
+        }
+        validation = [turns[title] for title in splits.titled("validation")]
+        logits, gold = (np.concatenate([getattr(part, name) for part in validation]) for name in ("logits", "gold"))
+        temperature = fit_temperature(logits=logits, gold=gold)
         classify.model.config.calibration_temperature = temperature
         classify.model.config.save_pretrained(folder)
 
-        scores = {"validation": validation.report(metric, temperature)}
-        if splits.test:
-            test = LabelledTurns(splits.test, logits(splits.test), splits.labels)
-            scores["test"] = test.report(metric, temperature)
-        for split, report in scores.items():
-            headline = f"{METRIC_NAMES[metric]} on {split}: {percent(report[metric])}"
-            save_confusion_matrix(folder / f"confusion_{split}.png", report["confusion"], splits.labels, headline)
+        scores = {}
+        for title, scored in turns.items():
+            scored.logits /= temperature
+            report = scores[title] = scored.report(metric, temperature)
+            headline = f"{METRIC_NAMES[metric]} on {title}: {percent(report[metric])}"
+            save_confusion_matrix(folder / f"confusion_{title}.png", report["confusion"], splits.labels, headline)
             errors = report["calibration"]["error_before"], report["calibration"]["error_after"], temperature
             logger.info("%s; calibration error %.3f before and %.3f after temperature %.2f", headline, *errors)
         card = model_card(classify, folder.resolve().name, location=folder.as_posix(), run=run, scores=scores)
         card.save(folder / "README.md")
         return scores
+
+    def _epochs(self) -> list[list[Conversation]]:
+        """The conversations of each epoch that differs from the others, with their targets."""
+        arguments, settings, parts = self.arguments, self.arguments.training, self.splits.parts
+        learnt = [with_targets(part, self.splits.labels, arguments) for part in parts["train"] + parts["unlabelled"]]
+        mixture = Mixture(learnt, arguments.tuning.typed_share, settings.seed)
+        first = mixture.epoch(0)
+        per_step = settings.train_batch_size * settings.gradient_accumulation_steps * settings.world_size
+        count = settings.max_steps * per_step / len(first) if settings.max_steps > 0 else settings.num_train_epochs
+        # A curriculum ranks the rows once, so they must stay the same.
+        if not mixture.varies or arguments.curriculum.enabled:
+            return [first]
+        return [first, *map(mixture.epoch, range(1, min(math.ceil(count), MAX_DIFFERENT_EPOCHS)))]
 
     @torch.no_grad()
     def _logits(self, classify: ConversationEmotionPipeline, conversations: Sequence[Conversation]) -> Iterator[Tensor]:
@@ -110,30 +138,27 @@ class EmotionTask(ConversationTask):
             logits = model(**processor.collate(batch).to(model.device)).logits.float().cpu()
             yield from (padded[: len(row["speaker_ids"])] for row, padded in zip(batch, logits, strict=True))
 
-    def _training_rows(self, processor: EmotionProcessor, label2id: dict[str, int]) -> list[Encoded]:
-        tuning, conversations = self.arguments.tuning, self.splits.train + self.splits.unlabelled
-        if tuning.teacher is None:
-            golds = (torch.tensor(label_ids(conversation, label2id)) for conversation in conversations)
-            shares = [
-                torch.eye(len(label2id))[gold.clamp(min=0)].masked_fill(gold[:, None] < 0, IGNORED_LABEL)
-                for gold in golds
-            ]
-        else:
-            settings, cache = self.arguments.training, self.arguments.feature_cache
-            shares = taught_targets(tuning.teacher, tuning.teacher_weight, conversations, label2id, settings, cache)
-        return [
-            {**processor.encode(chat), "targets": targets} for chat, targets in zip(conversations, shares, strict=True)
-        ]
-
     def _turn_metrics(self) -> Callable[[EvalPrediction], dict[str, float]]:
-        """Trainer's `compute_metrics`. Its `corpus_metric` is what chooses the best checkpoint."""
-        scorer = EmotionF1(self.splits.labels)
+        """Trainer's `compute_metrics`: mean scores over the validation parts. `corpus_metric` picks the checkpoint."""
+        scorer, parts = EmotionF1(self.splits.labels), self.splits.titled("validation")
+        ends = np.cumsum([len(part.conversations) for part in parts.values()])[:-1]
 
         def compute(prediction: Any) -> dict[str, float]:
-            labelled = prediction.label_ids != IGNORED_LABEL
-            scores: Any = scorer.compute(
-                predictions=prediction.predictions.argmax(-1)[labelled], references=prediction.label_ids[labelled]
+            by_part = zip(
+                np.split(prediction.predictions.argmax(-1), ends), np.split(prediction.label_ids, ends), strict=True
             )
-            return {**scores, "corpus_metric": scores[self.selected_by]}
+            each: list[Any] = [
+                scorer.compute(predictions=predicted[gold != IGNORED_LABEL], references=gold[gold != IGNORED_LABEL])
+                for predicted, gold in by_part
+            ]
+            scores = {name: fmean(own[name] for own in each) for name in each[0]}
+            if len(parts) > 1:
+                scores |= {f"{title}_{self.metric}": own[self.metric] for title, own in zip(parts, each, strict=True)}
+            return {**scores, "corpus_metric": scores[self.selecting_metric]}
 
         return compute
+
+
+def _targets(conversation: Conversation, labels: Sequence[str]) -> Tensor:
+    shares = label_shares(conversation, labels)
+    return shares.masked_fill(~shares.any(1, keepdim=True), IGNORED_LABEL)

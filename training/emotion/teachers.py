@@ -1,49 +1,76 @@
-"""Training on a teacher model's probabilities, beside the labels and where there are none."""
+"""The target of each training turn: its label, mixed with what teacher models make of it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 from datasets.utils import tqdm
 from torch import Tensor
-from torch.nn import functional
-from transformers import TrainingArguments
 
 from ...data.conversation import Conversation, as_label
 from ...errors import InputError
-from ...models.base.token_rows import IGNORED_LABEL, label_ids
 from ...pipelines.pipeline_emotion import ConversationEmotionPipeline, batches
 from ...pretrained.loading import emotion_pipeline
+from ..arguments import Arguments
 from ..features import TensorCache
+from ..splits import Part
 
 TEACHER_WEIGHT = 0.5
 
 
-def taught_targets(
-    teacher: str,
-    weight: float | None,
-    conversations: Sequence[Conversation],
-    label2id: Mapping[str, int],
-    settings: TrainingArguments,
-    cache: Path,
+def with_targets(part: Part, labels: Sequence[str], arguments: Arguments) -> Part:
+    """The same part, with each turn's target as its graded label.
+
+    The teachers' mean has their weight of a labelled turn and all of any other. The source's odds come last.
+    """
+    source, tuning, conversations = part.source, arguments.tuning, part.conversations
+    teachers = (tuning.teacher or ()) if source.teacher is None else source.teacher
+    if unknown := set(source.odds) - set(labels):
+        raise InputError(f"{part.name}: its odds name '{min(unknown)}', which is not one of: {', '.join(labels)}")
+    if not teachers and not source.odds:
+        return part
+    targets = [label_shares(conversation, labels) for conversation in conversations]
+    if teachers:
+        weight = next(w for w in (source.teacher_weight, tuning.teacher_weight, TEACHER_WEIGHT) if w is not None)
+        weights = [torch.where(shares.any(1, keepdim=True), weight, 1.0) for shares in targets]
+        asked = [index for index, turn_weights in enumerate(weights) if turn_weights.any()]
+        questions = [conversations[index] for index in asked]
+        answers = [_probabilities(name, questions, labels, arguments) for name in teachers if asked]
+        for index, *opinions in zip(asked, *answers, strict=True):
+            targets[index].lerp_(torch.stack(opinions).mean(0), weights[index])
+    odds = torch.tensor([source.odds.get(label, 1.0) for label in labels])
+    graded = [_graded(chat, labels, shares * odds) for chat, shares in zip(conversations, targets, strict=True)]
+    return replace(part, conversations=graded)
+
+
+def label_shares(conversation: Conversation, labels: Sequence[str]) -> Tensor:
+    """(turns, labels). An unlabelled turn's row is zero."""
+    turns = (turn.label_shares for turn in conversation.turns)
+    return torch.tensor([[shares.get(label, 0.0) for label in labels] for shares in turns])
+
+
+def _graded(conversation: Conversation, labels: Sequence[str], targets: Tensor) -> Conversation:
+    rows = zip(conversation.turns, targets.tolist(), strict=True)
+    turns = (turn.with_label(dict(zip(labels, shares, strict=True))) for turn, shares in rows)
+    return replace(conversation, turns=tuple(turns))
+
+
+def _probabilities(
+    teacher: str, conversations: Sequence[Conversation], labels: Sequence[str], arguments: Arguments
 ) -> list[Tensor]:
-    """Each conversation's (turns, labels) shares. The teacher has `weight` of a labelled turn, and all of any other."""
+    settings = arguments.training
     classify = emotion_pipeline(teacher, device=settings.device, precision="bfloat16" if settings.bf16 else "float32")
     known = [as_label(label) for label in classify.labels]
-    wanted = [as_label(label) for label in sorted(label2id, key=label2id.__getitem__)]
-    if set(known) != set(wanted):
+    if set(known) != set(labels):
         raise InputError(
-            f"the teacher's labels ({', '.join(classify.labels)}) are not the training data's ({', '.join(label2id)})"
+            f"the teacher's labels ({', '.join(classify.labels)}) are not the training data's ({', '.join(labels)})"
         )
-    columns = [known.index(label) for label in wanted]
-    golds = [torch.tensor(label_ids(conversation, label2id)) for conversation in conversations]
-    targets = [functional.one_hot(gold.clamp(min=0), len(columns)).float() for gold in golds]
-    weights = [torch.where(gold == IGNORED_LABEL, 1.0, TEACHER_WEIGHT if weight is None else weight) for gold in golds]
-    asked = [index for index, turn_weights in enumerate(weights) if turn_weights.any()]
-    answers = _kept_logits(classify, [conversations[index] for index in asked], cache)
-    for index, logits in zip(asked, tqdm(answers, desc="Asking the teacher", total=len(asked)), strict=True):
-        targets[index].lerp_(logits[:, columns].softmax(1), weights[index][:, None])
-    return targets
+    columns = [known.index(label) for label in labels]
+    answers = tqdm(
+        _kept_logits(classify, conversations, arguments.feature_cache), "Asking a teacher", len(conversations)
+    )
+    return [logits[:, columns].softmax(1) for logits in answers]
 
 
 def _kept_logits(

@@ -15,8 +15,21 @@ from transformers import BatchFeature
 from ...models.base.modeling_base import step_mean, turn_loss
 from ...models.base.processing_base import EmotionProcessor, Encoded
 from ...models.base.token_rows import IGNORED_LABEL
-from ..trainer import ConversationTrainer
+from ..trainer import ConversationTrainer, RowsByEpoch
 from .curriculum import Curriculum
+
+
+class EmotionRows(RowsByEpoch):
+    """The rows of each epoch. A run of more epochs than there are starts again with the first."""
+
+    def __init__(self, epochs: list[list[Encoded]]) -> None:
+        self.epochs = epochs
+
+    def __len__(self) -> int:
+        return len(self.epochs[0])
+
+    def __getitem__(self, index: int) -> Encoded:
+        return self.epochs[self.epoch % len(self.epochs)][index]
 
 
 class EmotionTrainer(ConversationTrainer):

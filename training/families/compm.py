@@ -20,11 +20,12 @@ from .family import Built, Family
 class CoMPMSettings(BackboneSettings):
     memory: str | None = setting(None, "The memory encoder is frozen (the default), trained, scratch or none.")
     memory_backbone: str | None = setting(None, "The memory encoder, if it differs from the backbone.")
+    memory_encoder_layers: int | None = setting(None, "Keeps only this many of the memory encoder's layers.")
 
 
 class CoMPMFamily(Family):
     config = CoMPMConfig
-    flags = flags_of(CoMPMSettings, CoMPMConfig)
+    flags = flags_of(CoMPMSettings, CoMPMConfig, groups=("emotions",))
 
     def build(self, arguments: ModelArguments, splits: Splits) -> Built:
         settings = {"backbone": CoMPMSettings.backbone, **arguments.settings}

@@ -25,6 +25,8 @@ logger = logging.getLogger(__name__)
 
 ENCODER_FOLDER = "utterance_encoder"
 
+_CONFIG_FLAGS = flags_of(CosmicConfig, groups=("emotions",))
+
 
 @dataclass(frozen=True)
 class CosmicSettings(BackboneSettings):
@@ -37,7 +39,7 @@ class CosmicSettings(BackboneSettings):
 
 class CosmicFamily(Family):
     config = CosmicConfig
-    flags = flags_of(CosmicSettings, CosmicConfig)
+    flags = flags_of(CosmicSettings) | _CONFIG_FLAGS
 
     def build(self, arguments: ModelArguments, splits: Splits) -> Built:
         own = CosmicSettings(**given(CosmicSettings, arguments))
@@ -51,7 +53,7 @@ class CosmicFamily(Family):
         if comet is not None:
             with explain_failure(describe_failure("COMET", comet)):
                 AutoConfig.from_pretrained(comet)
-        settings |= {name: value for name, value in arguments.settings.items() if name in flags_of(CosmicConfig)}
+        settings |= {name: value for name, value in arguments.settings.items() if name in _CONFIG_FLAGS}
         model = CosmicForTurnClassification.from_backbones(encoder, comet=comet, labels=splits.labels, **settings)
         return model, CosmicProcessor.from_backbones(model.config, tokenizer)
 
@@ -95,7 +97,8 @@ class CosmicFamily(Family):
 
 def _encoder_stage(arguments: Arguments, own: CosmicSettings) -> Arguments:
     """The run that fine-tunes the backbone on single turns."""
-    settings = {**given(BackboneSettings, arguments.model), "context_mode": "target_only"}
+    settings = given(BackboneSettings, arguments.model) | given(ConversationConfig, arguments.model)
+    settings["context_mode"] = "target_only"
     encoder, rate = ModelArguments("compm", EMOTION, settings), own.encoder_learning_rate
     # A copy, because building `TrainingArguments` again would set up the devices again.
     training = copy.copy(arguments.training)
@@ -119,8 +122,7 @@ def _utterance_encoder(name: str) -> tuple[Any, Any, dict[str, Any]]:
             "target_only, a COSMIC or a text classifier"
         )
     model, processor = load_model(name, EMOTION)
-    if isinstance(config, CosmicConfig):
-        encoder, closes_turns = model.cosmic.utterance_encoder, config.closes_turns
-    else:
-        encoder, closes_turns = model.compm.context_encoder, False
-    return encoder.float(), processor.tokenizer, {"backbone": config.backbone, "closes_turns": closes_turns}
+    cosmic = isinstance(config, CosmicConfig)
+    encoder = model.get_submodule("cosmic.utterance_encoder" if cosmic else "compm.context_encoder").float()
+    fields = {"backbone": config.backbone, "closes_turns": cosmic and config.closes_turns}
+    return encoder, processor.tokenizer, fields | {"spell_emoji": config.spell_emoji}

@@ -19,7 +19,7 @@ _NEW_PARTS = ("reply_decoder", "turn_encoder", "speaker_embeddings")
 
 class GSNEmotionFamily(Family):
     config = GSNConfig
-    flags = flags_of(BackboneSettings, GSNConfig)
+    flags = flags_of(BackboneSettings, GSNConfig, groups=("emotions",))
 
     def build(self, arguments: ModelArguments, splits: Splits) -> Built:
         settings = {"backbone": BackboneSettings.backbone, **arguments.settings}

@@ -47,10 +47,12 @@ class ResponseTask(ConversationTask):
         """Scores the saved folder, as `compm evaluate` would, and writes its replies and its card."""
         respond = response_pipeline(folder, device=self.arguments.training.device)
         scores = {}
-        for split in ("validation", "test"):
-            if conversations := getattr(self.splits, split):
+        for kind in ("validation", "test"):
+            for split, part in self.splits.titled(kind).items():
                 logger.info("Scoring the %s replies", split)
-                scores[split], generations = evaluate_replies(respond, conversations, sample=self.arguments.data.sample)
+                scores[split], generations = evaluate_replies(
+                    respond, part.conversations, sample=self.arguments.data.sample
+                )
                 write_generations(folder / f"generations_{split}.jsonl", generations)
                 shown = (
                     f"{title} {shown_score(name, scores[split][name])}"

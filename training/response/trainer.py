@@ -8,19 +8,18 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import TrainerCallback
 
 from ...data.conversation import Conversation
 from ...data.exchanges import exchanges_in
 from ...evaluation.distractors import Distractors
 from ...models.base.processing_base import ReplyProcessor
-from ..trainer import ConversationTrainer
+from ..trainer import ConversationTrainer, RowsByEpoch
 
 # A long conversation becomes several rows, so that a step's size is bounded.
 REPLIES_PER_ROW = 8
 
 
-class ReplyRows(torch.utils.data.Dataset):
+class ReplyRows(RowsByEpoch):
     """A row is a run of one conversation's replies. Distractors and the persona's order change with the epoch."""
 
     def __init__(
@@ -33,7 +32,7 @@ class ReplyRows(torch.utils.data.Dataset):
             for start in range(0, len(exchanges), REPLIES_PER_ROW)
         ]
         self.pool = Distractors(exchange for row in self.rows for exchange in row) if distractors else None
-        self.processor, self.distractors, self.seed, self.epoch = processor, distractors, seed, 0
+        self.processor, self.distractors, self.seed = processor, distractors, seed
         for exchanges in by_conversation:
             if exchanges[0].conversation.persona:
                 processor.prompts(exchanges[:1])  # a persona that is too long is refused now, not hours into the run
@@ -58,14 +57,6 @@ class ReplyRows(torch.utils.data.Dataset):
         return batch
 
 
-class _NewDraws(TrainerCallback):
-    def __init__(self, rows: ReplyRows) -> None:
-        self.rows = rows
-
-    def on_epoch_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        self.rows.epoch = int(state.epoch or 0)
-
-
 class ReplyTrainer(ConversationTrainer):
     """Validation gives perplexity, Hits@1 and, as `corpus_metric`, minus the loss over all replies."""
 
@@ -75,7 +66,6 @@ class ReplyTrainer(ConversationTrainer):
             train_dataset=train_dataset,
             data_collator=train_dataset.collate,
             compute_metrics=self._reply_metrics,
-            callbacks=[_NewDraws(train_dataset)],
             **kwargs,
         )
         self.ranks = model.config.has_choice_head
