@@ -8,14 +8,13 @@ from transformers import (
     AutoModelForSequenceClassification,
     AutoProcessor,
 )
-from transformers.pipelines import PIPELINE_REGISTRY
 
 from .configuration_compm import CoMPMConfig
 from .data.conversation import Conversation, Turn
 from .data.tables.columns import ColumnNames
 from .errors import InputError
 from .modeling_compm import CoMPMForTurnClassification, CoMPMModel
-from .models.base.configuration_base import EMOTION_TASK, RESPONSE_TASK
+from .models.base.collator import ConversationCollator
 from .models.cosmic.configuration_cosmic import CosmicConfig
 from .models.cosmic.modeling_cosmic import CosmicForTurnClassification, CosmicModel
 from .models.cosmic.processing_cosmic import CosmicProcessor
@@ -28,6 +27,7 @@ from .models.transfertransfo.processing_transfertransfo import TransferTransfoPr
 from .pipelines.pipeline_emotion import ConversationEmotionPipeline, EmotionStream
 from .pipelines.pipeline_response import ConversationResponsePipeline
 from .pretrained.loading import emotion_pipeline, response_pipeline
+from .pretrained.registry import register_pipelines
 from .processing_compm import CoMPMProcessor
 
 for _config, _model, _processor in (
@@ -44,15 +44,9 @@ AutoModelForSequenceClassification.register(CosmicConfig, CosmicForTurnClassific
 AutoModelForSequenceClassification.register(GSNConfig, GSNForTurnClassification, exist_ok=True)
 AutoModelForSeq2SeqLM.register(GSNConfig, GSNForResponseGeneration, exist_ok=True)
 AutoModelForCausalLM.register(TransferTransfoConfig, TransferTransfoDoubleHeadsModel, exist_ok=True)
-PIPELINE_REGISTRY.register_pipeline(
-    EMOTION_TASK, ConversationEmotionPipeline, pt_model=AutoModelForSequenceClassification, type="text"
-)
-PIPELINE_REGISTRY.register_pipeline(
-    RESPONSE_TASK,
-    ConversationResponsePipeline,
-    pt_model=(AutoModelForCausalLM, AutoModelForSeq2SeqLM),  # pyright: ignore[reportArgumentType]
-    type="text",
-)
+# `pipeline("text-generation")` tries no other Auto class.
+AutoModelForCausalLM.register(GSNConfig, GSNForResponseGeneration, exist_ok=True)
+register_pipelines()
 
 __all__ = [
     "CoMPMConfig",
@@ -61,6 +55,7 @@ __all__ = [
     "CoMPMProcessor",
     "ColumnNames",
     "Conversation",
+    "ConversationCollator",
     "ConversationEmotionPipeline",
     "ConversationResponsePipeline",
     "CosmicConfig",

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
@@ -90,6 +91,7 @@ class SpeakerMemory(nn.Module):
 
 class CoMPMPreTrainedModel(ConversationPreTrainedModel):
     config: CoMPMConfig
+    processor_class = CoMPMProcessor
     base_model_prefix = "compm"
 
     @classmethod
@@ -145,7 +147,9 @@ class CoMPMPreTrainedModel(ConversationPreTrainedModel):
         if config.memory_config is not None:
             memory_encoder = load_encoder(config.memory_config, pretrained=memory != "scratch")
             config.memory_config = memory_encoder.config
-        return cls(config, context_encoder, memory_encoder).eval()
+        model = cls(config, context_encoder, memory_encoder).eval()
+        model.find_processor = partial(CoMPMProcessor.from_backbones, config)
+        return model
 
 
 class CoMPMModel(CoMPMPreTrainedModel):

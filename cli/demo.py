@@ -16,7 +16,7 @@ def run(arguments: Namespace) -> None:
         raise InputError('the demo needs gradio; in a clone of the project, run: pip install ".[demo]"')
     if arguments.write_space is not None:
         quiet_libraries()
-        write_space(Path(arguments.write_space), arguments.model, arguments.task)
+        write_space(Path(arguments.write_space), arguments.model, arguments.task, arguments.revision)
         print(f"Wrote the Space to {arguments.write_space}", file=sys.stderr)
         return
     from .app import build_app, launch_settings

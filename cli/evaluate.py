@@ -24,7 +24,7 @@ _FLAGS_OF = {
 
 def run(arguments: Namespace) -> None:
     quiet_libraries()
-    config, task = model_kind(arguments.model, arguments.task)
+    config, task = model_kind(arguments.model, arguments.task, revision=arguments.revision)
     for other, flags in _FLAGS_OF.items():
         if other != task and (given := [flag for flag in flags if getattr(arguments, flag) is not None]):
             raise InputError(f"--{given[0]} is for --task {other}, and this model's is {task}")

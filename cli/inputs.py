@@ -45,7 +45,7 @@ def load_pipeline(arguments: Namespace, task: str | None) -> Any:
             raise InputError(f"the device '{arguments.device}' is not available") from None
     quiet_libraries()
     precision = {"precision": arguments.precision} if getattr(arguments, "precision", None) else {}
-    return open_pipeline(arguments.model, task, device=arguments.device, **precision)
+    return open_pipeline(arguments.model, task, revision=arguments.revision, device=arguments.device, **precision)
 
 
 def quiet_libraries() -> None:

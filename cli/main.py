@@ -78,6 +78,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _add_model_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", help="a folder or a Hub id (default: the bundled English model)")
+    parser.add_argument("--revision", help="a Hub model's branch, tag or commit (default: main)")
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
 
 

@@ -23,7 +23,7 @@ def run(arguments: Namespace) -> None:
         else checked_output(Path(arguments.output), arguments.file, (*WRITERS, ".html"))
     )
     quiet_libraries()
-    config, _ = model_kind(arguments.model, EMOTION)
+    config, _ = model_kind(arguments.model, EMOTION, revision=arguments.revision)
     chats = read_input(arguments, labelled=False, linked=config.reads_reply_links)
     classify = load_pipeline(arguments, EMOTION)
     if output is not None and output.suffix.lower() == ".xlsx":

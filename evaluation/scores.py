@@ -28,7 +28,9 @@ METRICS = tuple(METRIC_NAMES)
 def choose_metric(labels: Sequence[str], requested: str | None = None) -> str:
     """The corpus's own metric unless another is requested: DailyDialog's for its labels, else weighted F1."""
     if requested is None:
-        return MICRO_F1 if set(map(as_label, labels)) == set(DAILYDIALOG_LABELS) else WEIGHTED_F1
+        # A sample may lack the rare labels. "happiness" is what sets them apart from MELD's.
+        is_dailydialog = {NEUTRAL, "happiness"} <= set(map(as_label, labels)) <= set(DAILYDIALOG_LABELS)
+        return MICRO_F1 if is_dailydialog else WEIGHTED_F1
     if requested not in METRICS:
         raise InputError(f"the metric is '{requested}'; use one of: {', '.join(METRICS)}")
     if requested == MICRO_F1 and NEUTRAL not in map(as_label, labels):
@@ -49,6 +51,11 @@ def classification_scores(*, gold: ArrayLike, predicted: ArrayLike, labels: Sequ
     """Scores as fractions. `gold` and `predicted` index `labels`; the confusion matrix has a row per gold label."""
     confusion = np.zeros((len(labels), len(labels)), dtype=np.int64)
     np.add.at(confusion, (np.asarray(gold, dtype=np.int64), np.asarray(predicted, dtype=np.int64)), 1)
+    return confusion_scores(confusion, labels)
+
+
+def confusion_scores(confusion: np.ndarray, labels: Sequence[str]) -> dict[str, Any]:
+    """The scores of a matrix with a row per gold label. Its counts may be weighted."""
     correct, support, guessed = confusion.diagonal(), confusion.sum(1), confusion.sum(0)
     precision, recall, f1 = _ratio(correct, guessed), _ratio(correct, support), _ratio(2 * correct, support + guessed)
     scores: dict[str, Any] = {
@@ -92,8 +99,8 @@ class LabelledTurns:
 
     def __init__(self, conversations: Iterable[Conversation], logits: Iterable[Any], labels: Sequence[str]) -> None:
         index = {as_label(label): position for position, label in enumerate(labels)}
-        gold, shifts, kept = [], [], [np.zeros((0, len(labels)))]
-        for conversation, rows in zip(conversations, logits, strict=True):
+        gold, shifts, owners, kept = [], [], [], [np.zeros((0, len(labels)))]
+        for number, (conversation, rows) in enumerate(zip(conversations, logits, strict=True)):
             previous: dict[str, str] = {}
             positions = []
             for position, turn in enumerate(conversation.turns):
@@ -102,8 +109,9 @@ class LabelledTurns:
                     gold.append(index[turn.label])
                     shifts.append(previous.get(turn.speaker, turn.label) != turn.label)
                     previous[turn.speaker] = turn.label
+            owners += [number] * len(positions)
             kept.append(np.asarray(rows.tolist()).reshape(-1, len(labels))[positions])
-        self.labels = list(labels)
+        self.labels, self.conversations = list(labels), np.array(owners)
         self.gold, self.shifts, self.logits = np.array(gold), np.array(shifts, dtype=bool), np.concatenate(kept)
 
     def report(self, metric: str, temperature: float) -> dict[str, Any]:
@@ -132,4 +140,4 @@ class LabelledTurns:
 
 
 def _ratio(numerator: Any, denominator: Any) -> Any:
-    return numerator / np.maximum(denominator, 1)
+    return numerator / np.where(denominator > 0, denominator, 1)

@@ -9,13 +9,15 @@ import yaml
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from ..models.base.configuration_base import EMOTION, RESPONSE
+from ..pretrained.bundle import DEFAULT_MODEL
 from .card_parts import markdown_text
 from .emotion_card import emotion_parts
 from .response_card import response_parts
 
 _PARTS = {EMOTION: emotion_parts, RESPONSE: response_parts}
-_NAMED_MODELS = ("model", "backbone", "memory_backbone", "comet", "utterance_encoder")
-_NOT_RECIPE = ("data", "splits", "world_size", "selected_by", "bundled_weights")
+NAMED_MODELS = ("model", "backbone", "memory_backbone", "comet", "utterance_encoder")
+_NOT_RECIPE = ("data", "splits", "world_size", "selected_by", "weights")
+_HUB_ID = re.compile(r"(?:[\w-]+/)?[\w.-]+", re.ASCII)
 _USAGE = re.compile(r"<!-- usage -->.*?<!-- /usage -->", re.DOTALL)
 _SET_UP = re.compile(r"(?:import compm|from transformers import pipeline)\n\n(\w+) = .*?(emotion|response).*")
 
@@ -24,10 +26,10 @@ def model_card(
     pipeline: Any,
     name: str,
     *,
-    location: str | None,
+    location: str,
+    bundled: bool = False,
     run: Mapping[str, Any] | None = None,
     scores: Mapping[str, Any] | None = None,
-    dataset: str | None = None,
     notes: str = "",
     **metadata: Any,
 ) -> ModelCard:
@@ -36,10 +38,10 @@ def model_card(
     Args:
         pipeline: The model's pipeline.
         name: The card's title.
-        location: What the usage snippet loads: a Hub id, a folder, or None for the bundled model.
+        location: What the usage snippet loads: a Hub id, a folder, or with `bundled` such a model's name.
+        bundled: Whether the model comes with the package.
         run: The content of a training run's `run.json`.
         scores: The content of its `scores.json`.
-        dataset: The data's name in the results; by default each split's source.
         notes: Further sections, in Markdown.
         metadata: Further fields of the card's header, such as `language`.
     """
@@ -49,8 +51,8 @@ def model_card(
         EvalResult(
             task_type=parts.pipeline_tag,
             task_name=parts.task_name,
-            dataset_type=dataset or run["splits"][split]["source"],
-            dataset_name=dataset or run["splits"][split]["source"],
+            dataset_type=dataset_id(run["splits"][split]["source"]),
+            dataset_name=run["splits"][split]["source"],
             dataset_split=split.partition("_")[0],
             metric_type=metric,
             metric_name=title,
@@ -76,7 +78,7 @@ def model_card(
         cell=markdown_text,
         parts=parts,
         model_type=config.model_type,
-        set_up=_set_up(parts.variable, config.conversation_task, location),
+        set_up=_set_up(parts.variable, config.conversation_task, location, bundled),
         notes=notes,
         splits=run.get("splits"),
         selected_by=run.get("selected_by"),
@@ -90,25 +92,45 @@ def with_location(card: str, location: str) -> str:
     return _USAGE.sub(lambda usage: _SET_UP.sub(lambda old: _set_up(old[1], old[2], location), usage[0]), card)
 
 
+def dataset_id(source: str) -> str:
+    """A description of data as an id that the Hub accepts in a card's results. A dataset's own id is kept."""
+    name = re.sub(r"^split off (.*) by conversation$", r"\1", source).partition(", ")[0]
+    if _HUB_ID.fullmatch(name):
+        return name
+    return re.sub(r"[^\w.-]+", "-", name, flags=re.ASCII).strip("-.") or "data"
+
+
+def with_dataset_ids(card: str) -> str:
+    """The same card, unless the Hub would refuse its results for their data's ids, as it does 0.5.0's."""
+    parsed = ModelCard(card, ignore_metadata_errors=True)
+    refused = [result for result in parsed.data.eval_results or () if not _HUB_ID.fullmatch(str(result.dataset_type))]
+    for result in refused:
+        result.dataset_type = dataset_id(str(result.dataset_type))
+    return str(parsed) if refused else card
+
+
 def public_name(name: str) -> str:
     """A Hub id as it is, and a local path without the folders above it."""
     return Path(name).resolve().name if Path(name).exists() else name
 
 
-def _set_up(variable: str, task: str, location: str | None) -> str:
-    if location is None:
-        return f"import compm\n\n{variable} = compm.{task}_pipeline()"
+def _set_up(variable: str, task: str, location: str, bundled: bool = False) -> str:
+    if bundled:
+        name = "" if location == DEFAULT_MODEL else f'"{location}"'
+        return f"import compm\n\n{variable} = compm.{task}_pipeline({name})"
     load = f"pipeline('conversation-{task}', model={location!r}, trust_remote_code=True)".replace("'", '"')
     return f"from transformers import pipeline\n\n{variable} = {load}"
 
 
 def recipe_text(run: Mapping[str, Any]) -> str:
     recipe = {name: value for name, value in run.items() if value is not None and name not in _NOT_RECIPE}
-    recipe |= {name: public_name(recipe[name]) for name in _NAMED_MODELS if name in recipe}
+    recipe |= {name: public_name(recipe[name]) for name in NAMED_MODELS if name in recipe}
     if "teacher" in recipe:
         recipe["teacher"] = list(map(public_name, recipe["teacher"]))
     if any("settings" in part for part in run.get("splits", {}).values()):
         for title, part in run["splits"].items():
+            if title == "rehearsal":  # a run adds it by itself
+                continue
             entry = {"path": part["source"], **part.get("settings", {})}
             recipe.setdefault(f"{title.partition('_')[0]}_file", []).append(entry)
     return f"# processes: {run.get('world_size')}\n{yaml.safe_dump(recipe, sort_keys=False, allow_unicode=True)}"

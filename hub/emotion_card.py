@@ -41,7 +41,7 @@ def emotion_parts(classify: ConversationEmotionPipeline, scores: Mapping[str, An
             for text, turns in zip(WIDGET_TRANSCRIPTS, examples, strict=True)
         ],
         headline_metrics={report["metric"]: METRIC_NAMES[report["metric"]] for report in scores.values()},
-        score_notes="The validation split set the temperature.",
+        score_notes="The validation data set the temperature, unless the run rehearsed.",
         score_rows=_score_rows(list(scores.values())) if scores else [],
     )
 

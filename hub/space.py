@@ -8,7 +8,8 @@ from huggingface_hub import SpaceCardData
 
 from ..errors import InputError
 from ..models.base.configuration_base import EMOTION, RESPONSE
-from ..pretrained.loading import DEFAULT_MODEL, model_kind
+from ..pretrained.bundle import DEFAULT_MODEL, find_bundle
+from ..pretrained.loading import model_kind
 from .upload import stage
 
 _APP = """from pathlib import Path
@@ -19,17 +20,17 @@ from compm_cli.app import build_app, launch_settings
 build_app({task}_pipeline({model})).launch(**launch_settings())
 """
 _TITLES = {EMOTION: "Conversation emotions", RESPONSE: "Chat"}
-_LIBRARY_SUFFIXES = (".py", ".md", ".json", ".safetensors", ".html", ".css", ".js")
+_LIBRARY_SUFFIXES = (".py", ".md", ".json", ".jsonl", ".safetensors", ".html", ".css", ".js")
 
 
-def write_space(folder: Path, model: str | None, task: str | None = None) -> None:
+def write_space(folder: Path, model: str | None, task: str | None = None, revision: str | None = None) -> None:
     """A local model is copied in. A Hub id, or the bundled model's backbone, is downloaded when the Space starts."""
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{folder} is not empty; name a new folder for the Space")
     model = model or DEFAULT_MODEL
-    local = model != DEFAULT_MODEL and Path(model).exists()
+    local = find_bundle(model, task) is None and Path(model).exists()
     if local or task is None:
-        _, task = model_kind(model, task)
+        _, task = model_kind(model, task, revision=revision)
     if local:
         stage(model, folder / "model")
     for package in ("compm", "compm_cli"):  # they are on no index, so a Space carries a copy
@@ -38,7 +39,8 @@ def write_space(folder: Path, model: str | None, task: str | None = None) -> Non
             target = folder / package / path.relative_to(source)
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, target)
-    app = _APP.format(task=task, model='Path(__file__).with_name("model")' if local else repr(model))
+    pin = "" if revision is None else f", revision={revision!r}"
+    app = _APP.format(task=task, model='Path(__file__).with_name("model")' if local else f"{model!r}{pin}")
     (folder / "app.py").write_text(app if local else app.partition("\n\n")[2], encoding="utf-8")
     needed = [line for line in metadata.requires("compm") or () if "extra ==" not in line]
     (folder / "requirements.txt").write_text("\n".join(needed) + "\n")

@@ -12,9 +12,9 @@ from huggingface_hub.utils import validate_repo_id
 from transformers import AutoConfig, AutoTokenizer
 
 from ..errors import InputError
-from ..pretrained.bundle import BUNDLES
-from ..pretrained.loading import DEFAULT_MODEL, describe_failure, explain_failure, is_plain_model, open_pipeline
-from .card import model_card, with_location
+from ..pretrained.bundle import find_bundle
+from ..pretrained.loading import describe_failure, explain_failure, is_plain_model, open_pipeline
+from .card import model_card, with_dataset_ids, with_location
 
 REQUIREMENTS = "torch>=2.11\ntransformers>=5.17,<6\n"
 
@@ -50,7 +50,8 @@ class Upload:
             with explain_failure(failure):
                 address = api.create_repo(self.repository, private=self.private, exist_ok=True)
                 card = staged / "README.md"
-                card.write_text(with_location(card.read_text(encoding="utf-8"), address.repo_id), encoding="utf-8")
+                text = with_dataset_ids(card.read_text(encoding="utf-8"))
+                card.write_text(with_location(text, address.repo_id), encoding="utf-8")
                 if self.revision is not None:
                     api.create_branch(address.repo_id, branch=self.revision, exist_ok=True)
                 additions = [CommitOperationAdd(name, staged / name) for name in files]
@@ -81,7 +82,8 @@ def _stage_plain_model(model: str | os.PathLike, folder: Path) -> None:
 def _stage_pipeline(model: str | os.PathLike, folder: Path, task: str | None) -> None:
     pipeline = open_pipeline(model, task, device="cpu")
     pipeline.save_pretrained(folder)
-    card = BUNDLES[pipeline.conversation_task].card if os.fspath(model) == DEFAULT_MODEL else Path(model) / "README.md"
+    bundle = find_bundle(model, task)
+    card = Path(model) / "README.md" if bundle is None else bundle.card
     if card.is_file():
         shutil.copyfile(card, folder / "README.md")
     else:

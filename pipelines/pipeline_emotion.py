@@ -1,8 +1,9 @@
 """The `conversation-emotion` pipeline: conversations in, an emotion per turn out."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from numbers import Integral
 from typing import Any, TypeVar
 
 import torch
@@ -18,7 +19,14 @@ from ..models.base.configuration_base import EMOTION
 from ..models.base.modeling_base import TurnClassifier
 from ..models.base.processing_base import EmotionProcessor
 from ..models.encoders.int8_encoder import with_int8_encoders
-from .pipeline_base import ConversationPipeline
+from .pipeline_base import (
+    ConversationPipeline,
+    as_stream,
+    check_truncation,
+    checked_batch_size,
+    is_lone_message,
+    unknown_setting,
+)
 
 # Enough turns for the model to group rows of equal length, and few enough to keep memory flat.
 TURNS_PER_BATCH = 1024
@@ -40,6 +48,7 @@ class ConversationEmotionPipeline(ConversationPipeline):
     Args:
         precision: "bfloat16" or "int8" is faster than "float32", and moves the scores a little. int8 is for CPUs
             with VNNI and needs OpenVINO. The model's own weights never change.
+        kwargs: `processor`, `device`, `dtype`, and the keywords of a call.
     """
 
     conversation_task = EMOTION
@@ -47,10 +56,10 @@ class ConversationEmotionPipeline(ConversationPipeline):
     model: TurnClassifier
     processor: EmotionProcessor
 
-    def __init__(self, *args: Any, precision: str = "float32", device: Any = None, **kwargs: Any) -> None:
+    def __init__(self, model: TurnClassifier, *, precision: str = "float32", device: Any = None, **kwargs: Any) -> None:
         if precision not in PRECISIONS:
             raise InputError(f"precision is '{precision}'; use one of: {', '.join(PRECISIONS)}")
-        super().__init__(*args, device="cpu" if device is None and precision == "int8" else device, **kwargs)
+        super().__init__(model, device="cpu" if device is None and precision == "int8" else device, **kwargs)
         if precision == "int8" and self.device.type != "cpu":
             raise InputError(f"precision 'int8' runs on the CPU, not on {self.device}; use 'bfloat16' there")
         self.precision = precision
@@ -68,21 +77,29 @@ class ConversationEmotionPipeline(ConversationPipeline):
     def labels(self) -> list[str]:
         return self.model.config.label_names
 
-    def __call__(self, inputs: Any, *, batch_size: int | None = None) -> list[Any]:  # pyright: ignore[reportIncompatibleMethodOverride]
+    def __call__(self, inputs: Any, **settings: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
         """Returns `{"speaker", "text", "label", "score", "scores"}` for each turn. A blank turn's label is None.
 
         Args:
-            inputs: One conversation, for a list with an entry per turn; several, for a list of such lists; or a
-                `datasets.Dataset`, for an entry per row, whether its rows are conversations or turns.
-            batch_size: The most conversations in one model call. In float32 it does not change the scores.
+            inputs: One conversation, for a list with an entry per turn; several, for a list of such lists; a generator
+                or `KeyDataset` of them, for an iterator; or a `datasets.Dataset`, for an entry per row, whether its
+                rows are conversations or turns.
+            settings: `batch_size` is the most conversations in one model call; in float32 it does not change the
+                scores. `top_k` keeps only that many `scores`, best first.
         """
-        if (table := table_from_dataset(inputs)) is not None:
-            return self._predict_rows(
-                with_reply_columns(table) if self.model.config.reads_reply_links else table, batch_size
-            )
-        conversations, single = as_conversations(inputs)
-        predictions = list(self._predict(conversations, batch_size))
-        return predictions[0] if single else predictions
+        settings = self.call_settings(settings)
+        inputs, arriving = as_stream(inputs, settings.get("batch_size", self.batch_size))
+        if arriving is None:
+            return self._answer(inputs, settings)
+        return (answer for batch in arriving for answer in self._answer(batch, settings))
+
+    def check_settings(self, batch_size: Any = None, top_k: Any = None, truncation: Any = True, **unknown: Any) -> None:
+        for name in unknown:
+            raise unknown_setting(name, ("precision", "top_k", "truncation"))
+        checked_batch_size(batch_size)
+        check_truncation(truncation)
+        if top_k is not None and (not isinstance(top_k, Integral) or int(top_k) < 1):
+            raise InputError(f"top_k is {top_k!r}; use 1 or more, or None for all labels")
 
     def logits(self, conversations: Iterable[Conversation], batch_size: int | None = None) -> Iterator[Tensor]:
         """Yields each conversation's (turns, labels) logits as they are ready. A blank turn's row is NaN."""
@@ -110,41 +127,76 @@ class ConversationEmotionPipeline(ConversationPipeline):
         with self.in_precision():
             return {"logits": self.running_model(**input_tensors).logits}
 
-    def postprocess(self, turns: Sequence[Turn], logits: Tensor) -> list[Prediction]:  # pyright: ignore[reportIncompatibleMethodOverride]
+    def postprocess(self, turns: Sequence[Turn], logits: Tensor, top_k: int | None = None) -> list[Prediction]:  # pyright: ignore[reportIncompatibleMethodOverride]
         labels = self.labels
         predictions = []
         for turn, probabilities in zip(turns, logits.float().softmax(-1).tolist(), strict=True):
             scores = {} if turn.is_blank else dict(zip(labels, probabilities, strict=True))
             label, score = max(scores.items(), key=lambda item: item[1], default=(None, None))
+            if top_k is not None:
+                scores = dict(_ranked(scores)[:top_k])
             predictions.append(
                 {"speaker": turn.speaker, "text": turn.text, "label": label, "score": score, "scores": scores}
             )
         return predictions
 
-    def _predict(self, conversations: Sequence[Conversation], batch_size: int | None) -> Iterator[list[Prediction]]:
-        for conversation, logits in zip(conversations, self.logits(conversations, batch_size), strict=True):
-            yield self.postprocess(conversation.turns, logits)
+    def _answer(self, inputs: Any, settings: Mapping[str, Any]) -> list[Any]:
+        if (table := table_from_dataset(inputs)) is not None:
+            return self._predict_rows(
+                with_reply_columns(table) if self.model.config.reads_reply_links else table, settings
+            )
+        if _are_texts(inputs) and any(text.strip() and "\n" not in text and not is_transcript(text) for text in inputs):
+            inputs = list(map(_alone, inputs))  # plain messages, some of which may have a colon
+        conversations, single = as_conversations(inputs)
+        predictions = list(self._predict(conversations, settings))
+        return predictions[0] if single else predictions
 
-    def _predict_rows(self, table: ChatTable, batch_size: int | None) -> list[Prediction]:
+    def _predict(
+        self, conversations: Sequence[Conversation], settings: Mapping[str, Any]
+    ) -> Iterator[list[Prediction]]:
+        top_k = settings.get("top_k")
+        for chat, logits in zip(conversations, self.logits(conversations, settings.get("batch_size")), strict=True):
+            yield self.postprocess(chat.turns, logits, top_k)
+
+    def _predict_rows(self, table: ChatTable, settings: Mapping[str, Any]) -> list[Prediction]:
         by_row: dict[int, Prediction] = {}
-        for rows, predictions in zip(table.rows_of, self._predict(table.conversations, batch_size), strict=True):
+        for rows, predictions in zip(table.rows_of, self._predict(table.conversations, settings), strict=True):
             by_row.update(zip(rows, predictions, strict=True))
         return [by_row[row] for row in range(len(by_row))]
 
 
 class TextEmotionPipeline(ConversationEmotionPipeline):
-    """What `pipeline("text-classification")` loads. It also takes text that names no speaker, as a single turn."""
+    """What `pipeline("text-classification")` loads. It answers lone messages in that task's own shapes.
 
-    def __call__(self, inputs: Any, *, batch_size: int | None = None) -> list[Any]:
-        if isinstance(inputs, str):
-            inputs = _transcript_or_turn(inputs)
-        elif isinstance(inputs, list | tuple):
-            inputs = [_transcript_or_turn(item) if isinstance(item, str) else item for item in inputs]
-        return super().__call__(inputs, batch_size=batch_size)
+    A string is a transcript only if it has two turns or more.
+    """
+
+    def _answer(self, inputs: Any, settings: Mapping[str, Any]) -> list[Any]:
+        texts = [inputs] if isinstance(inputs, str) else inputs
+        if not _are_texts(texts):
+            return super()._answer(inputs, settings)
+        lone = list(map(is_lone_message, texts))
+        chats = [_alone(text) if alone else as_conversation(text) for text, alone in zip(texts, lone, strict=True)]
+        answers: list[Any] = list(self._predict(chats, settings))
+        for index in (index for index, alone in enumerate(lone) if alone):
+            [prediction] = answers[index]
+            if "top_k" in settings:
+                answers[index] = [{"label": label, "score": score} for label, score in _ranked(prediction["scores"])]
+            elif not isinstance(inputs, str):
+                answers[index] = prediction
+        return answers[0] if isinstance(inputs, str) else answers
 
 
-def _transcript_or_turn(text: str) -> Conversation:
-    return as_conversation(text) if is_transcript(text) else Conversation((Turn("", text),))
+def _are_texts(inputs: Any) -> bool:
+    return isinstance(inputs, Sequence) and not isinstance(inputs, str) and all(isinstance(i, str) for i in inputs)
+
+
+def _alone(text: str) -> Conversation:
+    return Conversation((Turn("", text),))
+
+
+def _ranked(scores: Mapping[str, float]) -> list[tuple[str, float]]:
+    return sorted(scores.items(), key=lambda item: -item[1])
 
 
 class EmotionStream:
@@ -171,7 +223,7 @@ class EmotionStream:
                 self._interrupted = True
                 logits = self._state.score(turn)
                 self._interrupted = False
-        return self._pipeline.postprocess([turn], logits[None])[0]
+        return self._pipeline.postprocess([turn], logits[None], self._pipeline.defaults.get("top_k"))[0]
 
 
 def batches(items: Iterable[Item], turns_in: Callable[[Item], int], most: int | None = None) -> Iterator[list[Item]]:

@@ -8,20 +8,21 @@ import torch
 from torch import Tensor
 from transformers import BatchFeature
 
-from ..data.conversation import as_text
+from ..data.conversation import as_conversation, as_text
 from ..data.exchanges import ASSISTANT, Exchange, next_exchanges
-from ..data.transcript import is_transcript
 from ..errors import InputError
 from ..models.base.configuration_base import RESPONSE
 from ..models.base.decoding import generation_settings, seeded
 from ..models.base.modeling_base import ReplyWriter
 from ..models.base.processing_base import ReplyProcessor
-from .pipeline_base import ConversationPipeline
+from .pipeline_base import ConversationPipeline, as_stream, check_truncation, is_lone_message
 
 MAX_CANDIDATES = 10_000
 CANDIDATES_PER_CALL = 128
 # Beams can be read back as the same tokens. The first wins then, or rounding, and so batch mates, would choose.
 TIE = 1e-4
+
+_OWN_SETTINGS = ("speaker", "reply_to", "persona", "candidates", "seed")
 
 Reply = dict[str, Any]
 
@@ -53,10 +54,37 @@ class ConversationResponsePipeline(ConversationPipeline):
     model: ReplyWriter
     processor: ReplyProcessor
 
-    def __call__(  # pyright: ignore[reportIncompatibleMethodOverride]
+    def __call__(self, inputs: Any, **settings: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
+        """Returns `{"text", "score"}` for one conversation, a list for several, and an iterator for a generator.
+
+        Keyword Args:
+            speaker: Who replies. By default the latest speaker other than the one answered.
+            reply_to: The index of the turn being answered. By default the last.
+            persona: Sentences about the one who replies, in place of the conversation's own.
+            candidates: Replies to choose from. The result gains `ranking`, all of them with the best first, and a
+                score is a candidate's share among them. A written reply's is its mean probability per token.
+            decoding: "greedy", "beam", "beam_sampling" or "nucleus". By default the model's own.
+            seed: Makes sampling repeatable, whichever other conversations are in the call.
+            others: Settings of `generate`, such as `temperature` or `no_repeat_ngram_size`.
+        """
+        settings = self.call_settings(settings)
+        settings.pop("truncation", None)
+        inputs, arriving = as_stream(inputs, self.batch_size)
+        if arriving is None:
+            return self._answer(inputs, **settings)
+        return (answer for batch in arriving for answer in self._answer(batch, **settings))
+
+    def check_settings(self, decoding: str | None = None, truncation: Any = True, **settings: Any) -> None:
+        check_truncation(truncation)
+        if settings.get("persona") and not self.model.config.reads_persona:
+            raise InputError(f"a {self.model.config.model_type} model reads no persona; leave it out")
+        generation_settings(
+            self.model, decoding, {name: v for name, v in settings.items() if name not in _OWN_SETTINGS}
+        )
+
+    def _answer(
         self,
         inputs: Any,
-        *,
         speaker: str | None = None,
         reply_to: int | None = None,
         persona: str | Sequence[str] | None = None,
@@ -65,21 +93,6 @@ class ConversationResponsePipeline(ConversationPipeline):
         seed: int | None = None,
         **generate_kwargs: Any,
     ) -> Any:
-        """Returns `{"text", "score"}` for one conversation, and a list of those for several.
-
-        Args:
-            inputs: One conversation or several.
-            speaker: Who replies. By default the latest speaker other than the one answered.
-            reply_to: The index of the turn being answered. By default the last.
-            persona: Sentences about the one who replies, in place of the conversation's own.
-            candidates: Replies to choose from. The result gains `ranking`, all of them with the best first, and a
-                score is a candidate's share among them. A written reply's is its mean probability per token.
-            decoding: "greedy", "beam", "beam_sampling" or "nucleus". By default the model's own.
-            seed: Makes sampling repeatable, whichever other conversations are in the call.
-            generate_kwargs: Settings of `generate`, such as `temperature` or `no_repeat_ngram_size`.
-        """
-        if persona and not self.model.config.reads_persona:
-            raise InputError(f"a {self.model.config.model_type} model reads no persona; leave it out")
         exchanges, single = next_exchanges(inputs, speaker, reply_to, persona)
         if candidates is not None:
             replies = self._rank(exchanges, _as_candidates(candidates))
@@ -151,16 +164,30 @@ class TextResponsePipeline(ConversationResponsePipeline):
 
     def respond(self, inputs: Any, **settings: Any) -> Any:
         """What the `conversation-response` pipeline returns."""
-        return super().__call__(inputs, **settings)
+        settings = {
+            name: v
+            for name, v in self.call_settings(settings).items()
+            if name not in ("truncation", "return_full_text")
+        }
+        return super()._answer(inputs, **settings)
 
-    def __call__(self, inputs: Any, **settings: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
+    def check_settings(self, return_full_text: bool | None = None, **settings: Any) -> None:  # pyright: ignore[reportIncompatibleMethodOverride]
+        super().check_settings(**settings)
+
+    def _answer(self, inputs: Any, return_full_text: bool | None = None, **settings: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
+        """By default, messages with roles come back followed by the reply. Other input gets the reply alone."""
         if isinstance(inputs, list | tuple) and all(isinstance(item, str | list) for item in inputs):
-            return [self(item, **settings) for item in inputs]
-        alone = isinstance(inputs, str) and not is_transcript(inputs)
-        text = self.respond([{"role": "user", "content": inputs}] if alone else inputs, **settings)["text"]
-        if isinstance(inputs, list) and isinstance(inputs[0], Mapping) and "role" in inputs[0]:
-            return [{"generated_text": [*inputs, {"role": settings.get("speaker", ASSISTANT), "content": text}]}]
-        return [{"generated_text": text}]
+            return [self._answer(item, return_full_text, **settings) for item in inputs]
+        alone = isinstance(inputs, str) and is_lone_message(inputs)
+        text = super()._answer([{"role": "user", "content": inputs}] if alone else inputs, **settings)["text"]
+        has_roles = isinstance(inputs, list) and isinstance(inputs[0], Mapping) and "role" in inputs[0]
+        if not (has_roles if return_full_text is None else return_full_text):
+            return [{"generated_text": text}]
+        if isinstance(inputs, str):
+            return [{"generated_text": f"{inputs}\n{text}"}]
+        speaker = settings.get("speaker") or ASSISTANT
+        reply = {"role": speaker, "content": text} if has_roles else {"speaker": speaker, "text": text}
+        return [{"generated_text": [*(inputs if isinstance(inputs, list) else as_conversation(inputs).turns), reply]}]
 
 
 def _as_candidates(candidates: Any) -> list[str]:

@@ -2,14 +2,19 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
+
+import psutil
 
 ROOT = Path(__file__).parents[1]
 COMPM = Path(sys.executable).with_name("compm")
 ACCELERATE = Path(sys.executable).with_name("accelerate")
 TRAIN_EACH = ROOT / "tests/contract/train_each.py"
+
+LOOPBACK = next(name for name in psutil.net_if_addrs() if name.startswith("lo"))
 
 WITHOUT_COMPM = "import sys\nsys.modules['compm'] = sys.modules['compm_cli'] = None\n"
 
@@ -19,7 +24,7 @@ def as_json(commands):
 
 
 def environment(**changes):
-    return {**os.environ, **{name: str(value) for name, value in changes.items()}}
+    return {**os.environ, "GLOO_SOCKET_IFNAME": LOOPBACK, **{name: str(value) for name, value in changes.items()}}
 
 
 def run(*command, cwd=None, check=True, **variables):
@@ -38,3 +43,12 @@ def run(*command, cwd=None, check=True, **variables):
 
 def python(code, *arguments, **options):
     return run(sys.executable, "-c", code, *arguments, **options).stdout
+
+
+def launcher(script=ROOT / "train.py", config="ddp", processes=2):
+    """`accelerate launch` with one of the shipped configs, on loopback."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    flags = ("--config_file", ROOT / f"recipes/accelerate/{config}.yaml", "--num_processes", processes)
+    return [ACCELERATE, "launch", *flags, "--main_process_ip", "127.0.0.1", "--main_process_port", port, script]

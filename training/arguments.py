@@ -13,6 +13,7 @@ from ..models.base.settings import setting
 from .sources import Source, as_source
 
 FEATURES_FOLDER = "features"
+SPLIT_SEED = 42
 
 
 def _several(help: str) -> Any:
@@ -27,11 +28,13 @@ class ModelArguments:
     Attributes:
         model: The kind of a new model, such as "compm", or the name of a trained one.
         settings: The flags that were given to shape a new model.
+        revision: That of a trained model on the Hub.
     """
 
     model: str
     task: str
     settings: Mapping[str, Any] = field(default_factory=dict)
+    revision: str | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class TuningArguments:
     teacher: list[str] | None = _several("Emotions: trained models with the same labels, whose mean is learnt too.")
     teacher_weight: float | None = setting(None, "The teacher's share of a labelled turn's target. By default 0.5.")
     typed_share: float = setting(0.0, "Emotions: the share of conversations that lose capitals and punctuation.")
+    replace_labels: bool = setting(False, "Emotions: a trained model keeps only the labels of the training data.")
     distractors: int | None = setting(None, "transfertransfo: wrong replies beside each true one. By default 3.")
     feature_cache: str | None = setting(None, "A folder in which runs share what frozen models compute.")
     cpu_threads: int | None = setting(None, "Threads of a single-process CPU run. By default one per core.")
@@ -101,6 +105,11 @@ class Arguments:
     @property
     def output_dir(self) -> Path:
         return Path(str(self.training.output_dir))
+
+    @property
+    def split_seed(self) -> int:
+        """Draws the validation data. It is not `--seed`, so that runs with other seeds can be compared."""
+        return SPLIT_SEED if self.training.data_seed is None else self.training.data_seed
 
     @property
     def feature_cache(self) -> Path:

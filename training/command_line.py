@@ -48,6 +48,7 @@ class _ModelChoice:
     task: str | None = setting(
         None, "emotion or response. By default the model's own, and emotion if it could be either."
     )
+    revision: str | None = setting(None, "The branch, tag or commit of a --model on the Hub.")
 
 
 class _Parser(HfArgumentParser):
@@ -96,7 +97,7 @@ def parse_arguments(argv: Sequence[str]) -> Arguments:
     except ValueError as error:
         raise InputError(" ".join(str(error).split())) from None
     settings = {name: value for name, value in vars(shaping).items() if value is not None}
-    model = model_arguments(choice.model, choice.task, settings)
+    model = model_arguments(choice.model, choice.task, settings, choice.revision)
     if curriculum.enabled and model.task != EMOTION:
         raise InputError("--curriculum applies to emotion models only")
     if tuning.distractors is not None and model.task != RESPONSE:

@@ -4,7 +4,6 @@ from typing import Any
 
 from torch import nn
 
-from ..models.base.configuration_base import EMOTION
 from ..models.base.modeling_base import ConversationPreTrainedModel
 from ..pretrained.loading import explain_failure, load_model
 from .arguments import Arguments, ModelArguments
@@ -25,8 +24,15 @@ class ConversationTask(Task):
         """`splits` are those that another stage of the same run has read."""
         super().__init__(arguments)
         self.family: Family = find_family(arguments.model)
-        labelled, linked = self.name == EMOTION, self.family.config.reads_reply_links
-        self.splits = splits or read_splits(arguments.data, arguments.training.seed, labelled=labelled, linked=linked)
+        self.splits = splits or self.read_splits()
+
+    @property
+    def is_new_model(self) -> bool:
+        return self.arguments.model.model in FAMILIES[self.name]
+
+    def read_splits(self) -> Splits:
+        linked = self.family.config.reads_reply_links
+        return read_splits(self.arguments.data, self.arguments.split_seed, labelled=False, linked=linked)
 
     @classmethod
     def new_models(cls) -> dict[str, Flags]:
@@ -44,6 +50,7 @@ class ConversationTask(Task):
 
     def starting_model(self) -> tuple[Any, Processor]:
         model, processor = self._without_lora()
+        model.find_processor = None  # or each checkpoint would load it again
         if self.arguments.tuning.lora_rank:
             model = with_lora(model, *self.family.lora_parts(model, self.arguments.model), self.arguments.tuning)
         return model, processor
@@ -60,9 +67,9 @@ class ConversationTask(Task):
 
     def _without_lora(self) -> tuple[ConversationPreTrainedModel, Processor]:
         arguments = self.arguments.model
-        if arguments.model in FAMILIES[self.name]:
+        if self.is_new_model:
             with explain_failure("cannot load the backbone from a folder or from huggingface.co"):
                 return self.family.build(arguments, self.splits)
-        model, processor = load_model(arguments.model, arguments.task)
+        model, processor = load_model(arguments.model, arguments.task, arguments.revision)
         self.adapt(model.float().requires_grad_(True).eval())
         return model, processor

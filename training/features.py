@@ -15,6 +15,7 @@ from transformers import PreTrainedModel
 
 from ..data.atomic import replacing
 from ..errors import InputError
+from ..models.base.file_modes import with_usual_modes
 from ..models.base.processing_base import EmotionProcessor, Encoded
 from ..pipelines.pipeline_emotion import batches
 
@@ -46,6 +47,7 @@ class TensorCache:
         if not path.exists():
             with replacing(path) as temporary:
                 save_file({"result": compute().float().cpu()}, temporary)
+                with_usual_modes(temporary)
         return load_file(path)["result"]
 
 

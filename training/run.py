@@ -2,26 +2,43 @@
 
 import logging
 import os
+import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import torch
 from accelerate import PartialState
 from datasets import disable_progress_bars
+from safetensors import SafetensorError
 from transformers import TrainingArguments, set_seed
 
 from ..errors import InputError
+from ..models.base.file_modes import with_usual_modes
 from .arguments import Arguments
 from .command_line import parse_arguments
 from .lora import halve_frozen_layers
-from .run_folder import RUN_FILE, SCORES_FILE, checkpoint_to_resume, describe_run, is_finished, is_whole, write_json
+from .run_folder import (
+    RUN_FILE,
+    SCORES_FILE,
+    checkpoint_to_resume,
+    describe_run,
+    is_finished,
+    is_whole,
+    locked,
+    write_json,
+)
 from .task import Processor, Task
 from .tasks import TASKS
 from .trainer import ConversationTrainer
 
 logger = logging.getLogger(__name__)
+
+_FULL_DISK = re.compile(
+    "No space left|not enough space|quota exceeded|file write failed|unexpected pos \\d", re.IGNORECASE
+)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -34,7 +51,8 @@ def main(argv: Sequence[str] | None = None) -> None:
             disable_progress_bars()
         train(arguments)
     except InputError as error:
-        sys.exit(f"compm: {error}")
+        # A message may quote the user's file.
+        sys.exit("compm: " + "".join(c if c.isprintable() else " " for c in str(error)))
 
 
 def train(arguments: Arguments) -> None:
@@ -43,7 +61,14 @@ def train(arguments: Arguments) -> None:
         arguments.upload.check()
     _prepare_devices(settings, arguments.tuning.cpu_threads)
     task = read_task(arguments)
-    run = describe_run(task)
+    with locked(folder) if settings.should_save else nullcontext(), _explaining_a_full_disk(folder):
+        _train_in_stages(task)
+    if arguments.upload is not None and settings.should_save:
+        logger.info("Uploaded to %s", arguments.upload.send(folder))
+
+
+def _train_in_stages(task: Task) -> None:
+    settings, folder, run = task.arguments.training, task.arguments.output_dir, describe_run(task)
     checkpoint = checkpoint_to_resume(folder, run)
     if settings.resume_from_checkpoint and settings.resume_from_checkpoint.lower() not in ("true", "last"):
         checkpoint = Path(settings.resume_from_checkpoint)
@@ -54,8 +79,17 @@ def train(arguments: Arguments) -> None:
     for stage in earlier:
         _finish_stage(stage)
     _fit_and_save(last, run, checkpoint)
-    if arguments.upload is not None and settings.should_save:
-        logger.info("Uploaded to %s", arguments.upload.send(folder))
+
+
+@contextmanager
+def _explaining_a_full_disk(folder: Path) -> Iterator[None]:
+    """Gives one line where the system, safetensors and torch each raise an error of their own."""
+    try:
+        yield
+    except (OSError, RuntimeError, SafetensorError) as error:
+        if not _FULL_DISK.search(str(error)):
+            raise
+        raise InputError(f"the disk is full; make room, and repeat the command to resume the run in {folder}") from None
 
 
 def read_task(arguments: Arguments) -> Task:
@@ -97,6 +131,7 @@ def _fit_and_save(task: Task, run: dict[str, Any], checkpoint: Path | None) -> N
         model.load_state_dict(trained, strict=False)
         (model.merge_and_unload() if arguments.tuning.lora_rank else model).save_pretrained(folder)
         processor.save_pretrained(folder)
+        with_usual_modes(*folder.glob("*.safetensors"))
         del model, weights, trained
         write_json(folder / SCORES_FILE, task.assess(folder, run))  # last, because it marks the run as finished
         logger.info("The model and its scores are in %s", folder)

@@ -2,18 +2,37 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
 from ..data.atomic import replacing
 from ..errors import InputError
-from ..pretrained.bundle import BUNDLES
-from ..pretrained.loading import DEFAULT_MODEL
+from ..hub.card import NAMED_MODELS
+from ..pretrained.loading import fingerprint
 from .task import Task
 
 RUN_FILE = "run.json"
 SCORES_FILE = "scores.json"
+# The names of all that a run writes into its folder or deletes from it, but for its features and earlier stages.
+WRITTEN = (
+    *(
+        "*.py",
+        "*.safetensors*",
+        "*config.json",
+        "*tokenizer*",
+        "README.md",
+        RUN_FILE,
+        SCORES_FILE,
+        "trainer_state.json",
+    ),
+    *("checkpoint-*", "confusion_*.png", "generations_*.jsonl", "chat_template.jinja"),
+)
+_LOCK_FILE = ".compm-lock"
 
 # The TrainingArguments that change what is learnt. The others may differ when a run resumes.
 _RECIPE_FIELDS = (
@@ -41,8 +60,9 @@ def describe_run(task: Task) -> dict[str, Any]:
     settings = {"model": arguments.model.model, "task": arguments.model.task, **arguments.model.settings}
     settings |= {name: value for name, value in asdict(arguments.tuning).items() if name not in _NOT_RECIPE}
     settings |= {name: getattr(arguments.training, name) for name in _RECIPE_FIELDS}
-    if DEFAULT_MODEL in (arguments.model.model, *(arguments.tuning.teacher or ())):
-        settings["bundled_weights"] = BUNDLES[arguments.model.task].digest()
+    if arguments.model.revision is not None:
+        settings["revision"] = arguments.model.revision
+    settings["weights"] = _fingerprints(task)
     if arguments.curriculum.enabled:
         settings |= asdict(arguments.curriculum)
     settings |= {"metric": arguments.data.metric, "label_column": arguments.data.label_column}
@@ -52,35 +72,83 @@ def describe_run(task: Task) -> dict[str, Any]:
     return json.loads(json.dumps({**settings, "data": splits.digest(), "splits": splits.describe()}))
 
 
-def checkpoint_to_resume(folder: Path, run: dict[str, Any]) -> Path | None:
-    """The latest whole checkpoint of this same run. A folder that holds anything else's model is refused."""
+def _fingerprints(task: Task) -> dict[str, str | None]:
+    """Of every model that the run starts from or asks, so that it resumes on no other weights."""
+    arguments, model = task.arguments, task.arguments.model
+    sources = (*arguments.data.sources("train"), *arguments.data.sources("unlabelled"))
+    names = [value for name, value in model.settings.items() if name in NAMED_MODELS and value.lower() != "none"]
+    names += [*(arguments.tuning.teacher or ()), *(name for source in sources for name in source.teacher or ())]
+    found = {name: fingerprint(name) for name in dict.fromkeys(names)}
+    if model.model not in task.new_models():
+        found[model.model] = fingerprint(model.model, model.task, model.revision)
+    return found
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keeps any other run out of the folder. The system lifts the lock if this process is killed."""
     if folder.is_file():
         raise InputError(f"--output_dir {folder} is a file")
-    started_here = (folder / RUN_FILE).exists()
-    if (folder / SCORES_FILE).exists() or ((folder / "config.json").exists() and not started_here):
+    is_new, lock = not folder.exists(), FileLock(folder / _LOCK_FILE, blocking=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"another run is writing to {folder}; wait for it, or choose another --output_dir") from None
+    except OSError as error:
+        raise InputError(f"cannot write to --output_dir {folder}: {error.strerror}") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            (folder / _LOCK_FILE).unlink()
+        lock.release()
+        if is_new and not any(folder.iterdir()):
+            folder.rmdir()
+
+
+def checkpoint_to_resume(folder: Path, run: dict[str, Any]) -> Path | None:
+    """The latest whole checkpoint of this same run. A folder in which it would replace another's file is refused."""
+    earlier = _earlier_run(folder)
+    if (folder / SCORES_FILE).exists() or ((folder / "config.json").exists() and earlier is None):
         raise InputError(f"{folder} already holds a finished model; choose another --output_dir or delete it")
+    at_risk = sorted(path.name for pattern in WRITTEN for path in folder.glob(pattern))
+    if earlier is None:
+        if at_risk:
+            raise InputError(f"{folder} holds {at_risk[0]}, which the run could replace; choose another --output_dir")
+        return None
     numbered = [path for path in folder.glob("checkpoint-*") if re.fullmatch(r"checkpoint-\d+", path.name)]
     whole = [path for path in numbered if is_whole(path)]
-    if not started_here and (whole or any(folder.glob("*.py")) or (folder / "README.md").exists()):
-        raise InputError(f"{folder} holds files that the model's would overwrite; choose another --output_dir")
-    if not whole:
-        return None
-    if changed := _changes(folder, run):
+    if (whole or any(folder.glob("*.safetensors"))) and (changed := _changes(earlier, run)):
         raise InputError(
             f"{folder} holds an unfinished run with different {', '.join(changed)}; "
             "repeat its command to resume it, or choose another --output_dir"
         )
-    return max(whole, key=lambda path: int(path.name.partition("-")[2]))
+    return max(whole, key=lambda path: int(path.name.partition("-")[2]), default=None)
 
 
 def is_finished(folder: Path, run: dict[str, Any]) -> bool:
     """Whether the folder holds the model of this very run."""
-    return (folder / SCORES_FILE).exists() and (folder / RUN_FILE).exists() and not _changes(folder, run)
+    earlier = _earlier_run(folder)
+    return (folder / SCORES_FILE).exists() and earlier is not None and not _changes(earlier, run)
 
 
-def _changes(folder: Path, run: dict[str, Any]) -> list[str]:
-    earlier = json.loads((folder / RUN_FILE).read_text(encoding="utf-8"))
-    return [name for name in earlier | run if name != "splits" and run.get(name) != earlier.get(name)]
+def _earlier_run(folder: Path) -> dict[str, Any] | None:
+    """What `run.json` holds, if this package wrote it. Other programs use that name too."""
+    try:
+        earlier = json.loads((folder / RUN_FILE).read_text(encoding="utf-8"))
+    except (OSError, ValueError):
+        return None
+    return (
+        earlier
+        if isinstance(earlier, dict) and {"model", "task", "data", "splits", "lora_rank"} <= set(earlier)
+        else None
+    )
+
+
+def _changes(earlier: dict[str, Any], run: dict[str, Any]) -> list[str]:
+    changed = [name for name in earlier | run if name != "splits" and run.get(name) != earlier.get(name)]
+    return ["weights of the model, a backbone or a teacher" if name == "weights" else name for name in changed]
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:

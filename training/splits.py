@@ -1,8 +1,9 @@
 """The training, validation and test conversations of a run."""
 
 import hashlib
+import logging
 import random
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -16,7 +17,11 @@ from ..hub.card import public_name
 from .arguments import DataArguments
 from .sources import Source
 
+logger = logging.getLogger(__name__)
+
 MAX_LABELS = 1000
+# Shorter conversations, such as a lone "thanks", recur by chance.
+MIN_REPEATED_CHARACTERS = 50
 
 Item = TypeVar("Item")
 
@@ -32,7 +37,7 @@ class Part:
 
 @dataclass
 class Splits:
-    """`parts` has those of "train" and "validation" and, if there are any, of "test" and "unlabelled"."""
+    """`parts` has those of "train" and "validation" and, if there are any, of "test", "unlabelled" and "rehearsal"."""
 
     labels: list[str]
     parts: dict[str, list[Part]]
@@ -67,7 +72,7 @@ class Splits:
     def digest(self) -> str:
         """A hash of all that a run learns and chooses by."""
         digest = hashlib.sha256()
-        for part in (part for split in ("train", "validation", "unlabelled") for part in self.parts.get(split, ())):
+        for part in (part for split in self.parts if split != "test" for part in self.parts.get(split, ())):
             for conversation in part.conversations:
                 said = [(turn.speaker, turn.text, turn.shares or turn.label) for turn in conversation.turns]
                 digest.update(ascii(said).encode())
@@ -91,10 +96,13 @@ class Splits:
         }
 
 
-def read_splits(data: DataArguments, seed: int, *, labelled: bool = True, linked: bool = False) -> Splits:
+def read_splits(
+    data: DataArguments, seed: int, *, labelled: bool = True, linked: bool = False, known_labels: Sequence[str] = ()
+) -> Splits:
     """Reads the run's files. They take the place of the dataset's split of the same name.
 
-    If `labelled`, the labels are the training data's; otherwise the conversations are those with a reply to learn.
+    If `labelled`, the labels are the training data's, or all `known_labels` if it has no others. Otherwise the
+    conversations are those with a reply to learn.
     """
     if not data.train_file and data.dataset_name is None:
         raise InputError("name the training data with --train_file or --dataset_name")
@@ -103,7 +111,10 @@ def read_splits(data: DataArguments, seed: int, *, labelled: bool = True, linked
     if not parts["train"]:
         raise InputError(f"the dataset has no 'train' split (splits found: {', '.join(dataset)})")
     splits = Splits([], parts, linked)
+    parts["train"] = _without_held_out(parts["train"], [*splits.validation, *splits.test])
     splits.labels = labels_in(splits.train)
+    if set(splits.labels) <= set(known_labels):
+        splits.labels = list(known_labels)
     if labelled and not 2 <= len(splits.labels) <= MAX_LABELS:
         raise InputError(
             f"training needs 2 to {MAX_LABELS:,} labels and the data has {len(splits.labels):,}; check --label_column"
@@ -170,15 +181,31 @@ def _with_validation(parts: list[Part], fraction: float, seed: int) -> tuple[lis
     return train, validation
 
 
+def _without_held_out(parts: list[Part], held_out: list[Conversation]) -> list[Part]:
+    """Leaves out of training the conversations that are also scored."""
+    scored = {said for said in map(_words, held_out) if sum(map(len, said)) >= MIN_REPEATED_CHARACTERS}
+    kept = []
+    for part in parts:
+        unseen = [conversation for conversation in part.conversations if _words(conversation) not in scored]
+        if not unseen:
+            raise InputError(f"{part.name}: all its conversations are validation or test data too; give separate files")
+        if repeats := len(part.conversations) - len(unseen):
+            logger.warning(
+                "%s: %d conversations are validation or test data too, and are not learnt", part.name, repeats
+            )
+        kept.append(replace(part, conversations=unseen))
+    return kept
+
+
 def _unseen(conversations: list[Conversation], others: list[Conversation]) -> list[Conversation]:
     """The conversations that are not among `others`. A whole export often holds the held-out ones too."""
-
-    def words(conversation: Conversation) -> tuple[str, ...]:
-        return tuple(" ".join(turn.text.casefold().split()) for turn in conversation.turns)
-
-    seen = set(map(words, others))
+    seen = set(map(_words, others))
     spoken = (conversation.without_blank_turns() for conversation in conversations)
-    return [conversation for conversation in spoken if conversation.turns and words(conversation) not in seen]
+    return [conversation for conversation in spoken if conversation.turns and _words(conversation) not in seen]
+
+
+def _words(conversation: Conversation) -> tuple[str, ...]:
+    return tuple(" ".join(turn.text.casefold().split()) for turn in conversation.turns)
 
 
 def _labelled(conversations: list[Conversation]) -> list[Conversation]:

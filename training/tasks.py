@@ -25,7 +25,7 @@ def flags_by_model() -> dict[str, Flags]:
     return flags
 
 
-def model_arguments(model: str, task: str | None, settings: Mapping[str, Any]) -> ModelArguments:
+def model_arguments(model: str, task: str | None, settings: Mapping[str, Any], revision: str | None) -> ModelArguments:
     """Fills in the task, and refuses settings that the model does not have."""
     if task is not None and task not in TASKS:
         raise InputError(f"--task is '{task}'; use {EmotionTask.name} or {ResponseTask.name}")
@@ -35,7 +35,9 @@ def model_arguments(model: str, task: str | None, settings: Mapping[str, Any]) -
             raise InputError(
                 f"--{next(iter(settings))} shapes a new model, but --model names a trained one; leave one of them out"
             )
-        return ModelArguments(model, model_kind(model, task)[1])
+        return ModelArguments(model, model_kind(model, task, revision=revision)[1], revision=revision)
+    if revision is not None:
+        raise InputError(f"--revision pins a trained --model on the Hub, and {model} is a new one; leave it out")
     arguments = ModelArguments(model.lower(), task or learnable[0], settings)
     able = TASKS[arguments.task].new_models()
     if arguments.task not in learnable:

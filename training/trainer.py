@@ -1,10 +1,15 @@
 """`Trainer` for batches of conversations."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any
 
 import torch
 from transformers import Trainer, TrainerCallback
+
+from ..models.base.file_modes import with_usual_modes
+from .sharding import shard_by_layer
 
 
 class RowsByEpoch(torch.utils.data.Dataset):
@@ -21,6 +26,12 @@ class _EpochTeller(TrainerCallback):
         self.rows.epoch = int(state.epoch or 0)
 
 
+class _ReadableWeights(TrainerCallback):
+    def on_save(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        if args.should_save:
+            with_usual_modes(*Path(args.output_dir, f"checkpoint-{state.global_step}").glob("*.safetensors"))
+
+
 class ConversationTrainer(Trainer):
     """Gives named parts of the model learning rates of their own."""
 
@@ -29,6 +40,15 @@ class ConversationTrainer(Trainer):
         self.learning_rates = learning_rates or {}
         if isinstance(self.train_dataset, RowsByEpoch):
             self.add_callback(_EpochTeller(self.train_dataset))
+        self.add_callback(_ReadableWeights())
+        if self.is_fsdp_enabled:
+            assert self.model is not None
+            shard_by_layer(self.accelerator, self.model)
+
+    def autocast_smart_context_manager(self, *args: Any, **kwargs: Any) -> AbstractContextManager[Any]:
+        if self.is_fsdp_enabled:
+            return self.accelerator.autocast()
+        return super().autocast_smart_context_manager(*args, **kwargs)
 
     def create_optimizer(self, model: Any = None) -> torch.optim.Optimizer:
         if self.optimizer is None:

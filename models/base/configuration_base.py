@@ -60,8 +60,8 @@ class ConversationConfig(CarriesOwnCode, PreTrainedConfig):
         if self.conversation_task not in self.task_classes:
             raise InputError(f"the task is '{self.conversation_task}'; use one of: {', '.join(self.task_classes)}")
         # `pipeline()` demands trust_remote_code for any task named here, even one that the installed package serves.
-        served = {EMOTION_TASK, RESPONSE_TASK}.intersection(PIPELINE_REGISTRY.get_supported_tasks())
-        kwargs["custom_pipelines"] = {task: how for task, how in self._pipelines().items() if task not in served}
+        installed = EMOTION_TASK in PIPELINE_REGISTRY.get_supported_tasks()
+        kwargs["custom_pipelines"] = {} if installed else self._pipelines()
         super().__post_init__(**kwargs)
 
     @property

@@ -3,8 +3,10 @@
 import inspect
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
@@ -13,13 +15,19 @@ from transformers import GenerationMixin, PreTrainedModel, initialization
 from transformers.utils import ModelOutput
 
 from ...data.conversation import Turn
+from ...errors import InputError
 from ...remote_code import CarriesOwnCode, write_code
 from .configuration_base import ConversationConfig
+from .file_modes import with_usual_modes
+from .processing_base import ConversationProcessor
 from .token_rows import IGNORED_LABEL
 
 # `generate` renamed this argument within the supported range of transformers.
 _GENERATION_INPUTS = inspect.signature(vars(GenerationMixin)["prepare_inputs_for_generation"]).parameters
 CACHE_ARGUMENT = "cache" if "cache" in _GENERATION_INPUTS else "past_key_values"
+
+# Those of `from_pretrained` that say where on the Hub, or in its cache, a model is.
+HUB_ARGUMENTS = ("revision", "token", "cache_dir", "local_files_only")
 
 
 @dataclass
@@ -55,15 +63,56 @@ class ReplyOutput(ModelOutput):
 
 
 class ConversationPreTrainedModel(CarriesOwnCode, PreTrainedModel):
+    """Base of the families' models.
+
+    Attributes:
+        find_processor: Loads the processor that goes with this model, from where the model came from.
+    """
+
     config: ConversationConfig
+    processor_class: ClassVar[type[ConversationProcessor]]
     supports_gradient_checkpointing = True
     _supports_sdpa = True
 
-    def save_pretrained(self, save_directory: str | os.PathLike, *args: Any, **kwargs: Any) -> None:
-        """Saves the config, the weights and the family's code."""
-        if kwargs.get("is_main_process", True):
-            write_code(save_directory, self.config.code_references)
+    find_processor: Callable[[], ConversationProcessor] | None = None
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+        loaded: Any = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
+        if pretrained_model_name_or_path is not None:
+            place = {name: kwargs[name] for name in (*HUB_ARGUMENTS, "subfolder") if name in kwargs}
+            model = loaded[0] if isinstance(loaded, tuple) else loaded
+            model.find_processor = partial(cls.processor_class.from_pretrained, pretrained_model_name_or_path, **place)
+        return loaded
+
+    def own_processor(self) -> ConversationProcessor | None:
+        """The processor that goes with the model and its present settings, or None if it cannot be found."""
+        try:
+            processor = None if self.find_processor is None else self.find_processor()
+            if processor is not None:
+                processor.check_tokenizers(self.config)
+        except (OSError, ValueError):
+            return None
+        return processor and replace(processor, **processor.settings_from(self.config))
+
+    def save_pretrained(
+        self,
+        save_directory: str | os.PathLike,
+        *args: Any,
+        processor: ConversationProcessor | None = None,
+        **kwargs: Any,
+    ) -> None:
+        """Saves a whole checkpoint: config, weights, code, and `processor`, which is by default the model's own."""
+        if kwargs.get("push_to_hub"):
+            # transformers would upload only the files that it writes itself.
+            raise InputError("save_pretrained does not upload this model; call push_to_hub(repository) instead")
+        writes = kwargs.get("is_main_process", True)
+        if writes and (processor := processor or self.own_processor()) is not None:
+            processor.save_pretrained(save_directory)
         super().save_pretrained(save_directory, *args, **kwargs)
+        if writes:
+            write_code(save_directory, self.config.code_references)
+            with_usual_modes(*Path(save_directory).glob("model*.safetensors"))
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:

@@ -70,7 +70,9 @@ def numbered(speakers: Sequence[str]) -> list[int]:
 
 
 def label_ids(conversation: Conversation, label2id: Mapping[str, int]) -> list[int]:
-    known = {None: IGNORED_LABEL} | {as_label(name): index for name, index in label2id.items()}
+    """Each turn's class. A label is a name or, unless a class has that name, its number; -100 and -1 are none."""
+    numbers = {str(index): index for index in label2id.values()} | dict.fromkeys((None, "-100", "-1"), IGNORED_LABEL)
+    known = numbers | {as_label(name): index for name, index in label2id.items()}
     labels = [as_label(turn.label) for turn in conversation.turns]
     if unknown := [label for label in labels if label not in known]:
         raise InputError(f"the label '{unknown[0]}' is not one of: {', '.join(label2id)}")

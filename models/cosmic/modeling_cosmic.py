@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
@@ -46,6 +47,7 @@ class CosmicOutput(ModelOutput):
 
 class CosmicPreTrainedModel(ConversationPreTrainedModel):
     config: CosmicConfig
+    processor_class = CosmicProcessor
     base_model_prefix = "cosmic"
     _supports_sdpa = False  # OpenAI GPT has none; the other encoders choose their own
 
@@ -79,7 +81,9 @@ class CosmicPreTrainedModel(ConversationPreTrainedModel):
             **label_fields(labels),
         )
         encoder.config.use_cache = False
-        return cls(config, encoder, comet_model).eval()
+        model = cls(config, encoder, comet_model).eval()
+        model.find_processor = partial(CosmicProcessor.from_backbones, config)
+        return model
 
 
 class CosmicModel(CosmicPreTrainedModel):

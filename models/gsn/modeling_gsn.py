@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, TypeVar
 
 import torch
@@ -34,7 +35,7 @@ from ..base.token_rows import IGNORED_LABEL
 from ..encoders.backbones import build_encoder, hub_id, load_encoder, load_tokenizer, set_attention_dropout
 from .attention_decoder import AttentionDecoder, ReplyMemory
 from .configuration_gsn import GSNConfig
-from .processing_gsn import end_id
+from .processing_gsn import GSNProcessor, end_id
 from .turn_encoders import EdgeGRU, GraphFlow, TimeOrderGRU
 from .word_encoders import BiLSTMEncoder, encode_words
 
@@ -60,6 +61,7 @@ class GSNOutput(ModelOutput):
 
 class GSNPreTrainedModel(ConversationPreTrainedModel):
     config: GSNConfig
+    processor_class = GSNProcessor
     base_model_prefix = "gsn"
     conversation_task: ClassVar[str] = EMOTION
 
@@ -97,6 +99,7 @@ class GSNPreTrainedModel(ConversationPreTrainedModel):
             encoder.config.use_cache = False
             config.word_config = encoder.config
         model = cls(config, encoder).eval()
+        model.find_processor = partial(GSNProcessor.from_backbones, config, tokenizer)
         if model.can_generate():
             model.generation_config.update(
                 **DECODINGS["beam"],

@@ -1,6 +1,7 @@
 """TransferTransfo (Wolf et al., 2019): a causal language model that writes and ranks replies in a persona."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
@@ -23,6 +24,7 @@ from ..encoders.backbones import hub_id, load_pretrained, prepare_language_model
 from ..encoders.encoder_passes import length_groups, with_bounded_memory
 from .configuration_transfertransfo import MARKERS, TransferTransfoConfig
 from .layout_transfertransfo import STATE_COUNT
+from .processing_transfertransfo import TransferTransfoProcessor
 
 NO_REPEAT_NGRAM_SIZE = 4
 
@@ -31,6 +33,7 @@ Model = TypeVar("Model", bound="TransferTransfoPreTrainedModel")
 
 class TransferTransfoPreTrainedModel(ConversationPreTrainedModel):
     config: TransferTransfoConfig
+    processor_class = TransferTransfoProcessor
     base_model_prefix = "transfertransfo"
     _supports_sdpa = False  # OpenAI GPT has none; GPT-2 chooses its own
 
@@ -61,6 +64,7 @@ class TransferTransfoPreTrainedModel(ConversationPreTrainedModel):
         language_model = load_pretrained(config.backbone_config)
         config.backbone_config = language_model.config
         model = cls(config, language_model).eval()
+        model.find_processor = partial(TransferTransfoProcessor.from_backbones, config)
         base: Any = model.base_model
         with torch.no_grad():
             # Around the mean word, a marker starts as unlikely as any and does not upset the pretrained layers.

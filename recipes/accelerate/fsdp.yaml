@@ -11,5 +11,5 @@ fsdp_config:
   fsdp_auto_wrap_policy: TRANSFORMER_BASED_WRAP
   fsdp_reshard_after_forward: true
   fsdp_state_dict_type: FULL_STATE_DICT
-  # Every process needs real weights before sharding, to encode a frozen speaker memory.
+  # Every process needs real weights before sharding, to compute the frozen encoders' features.
   fsdp_cpu_ram_efficient_loading: false

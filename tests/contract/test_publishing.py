@@ -1,7 +1,9 @@
 import importlib.util
 import json
 import re
+import shutil
 import sys
+from fnmatch import fnmatch
 
 import pytest
 import torch
@@ -9,13 +11,15 @@ import yaml
 from families import TRAINED_MODELS
 from huggingface_hub import ModelCard
 from processes import COMPM, TRAIN_EACH, WITHOUT_COMPM, as_json, python, run
-from stand_in_hub import TOKEN, running_hub
+from stand_in_hub import TOKEN, card_errors, running_hub
 from tiny import chat, easy_chats, probabilities, write_chats
 from torch.testing import assert_close
 
+from compm.hub.card import dataset_id
 from compm.hub.response_card import WIDGET_EXAMPLES
 from compm.hub.upload import stage
 from compm.pretrained.loading import open_pipeline
+from compm.training.run_folder import WRITTEN
 
 SECRET = "Zanzibar4417"
 CHAT = chat(9)
@@ -53,13 +57,17 @@ def pushed(flags_of, tmp_path_factory):
     root = tmp_path_factory.mktemp("pushed")
     chats = [
         [{**t, "speaker": f"{SECRET} {t['speaker']}", "text": f"{SECRET} {t['text']}"} for t in c]
-        for c in easy_chats(9)
+        for c in [*easy_chats(9), *[chat(4, seed=seed) for seed in range(2)]]
     ]
-    data, commands = write_chats(root / "chats.jsonl", chats), []
+    data, test, commands = (
+        write_chats(root / "my chats.jsonl", chats[:9]),
+        write_chats(root / "测试.jsonl", chats[9:]),
+        [],
+    )
     for family in TRAINED_MODELS:
         (root / family).mkdir()
         (root / family / "notes.txt").write_text(SECRET)
-        flags = [*flags_of(family), "--train_file", data, "--test_file", data, "--output_dir", root / family]
+        flags = [*flags_of(family), "--train_file", data, "--test_file", test, "--output_dir", root / family]
         commands.append([*flags, "--max_steps", 2, "--sample", 4, "--push_to_hub", "--hub_token", TOKEN])
     with running_hub() as hub:
         done = run(sys.executable, TRAIN_EACH, as_json(commands), **hub.variables(root / "home", token=""))
@@ -103,7 +111,7 @@ def test_a_stranger_can_load_and_read_about_what_training_pushes(pushed, family)
     assert {result.dataset_split for result in card.data.eval_results} == {"validation", "test"}
     for result in card.data.eval_results:
         assert result.metric_value == pytest.approx(scores[result.dataset_split][result.metric_type], abs=1e-4)
-    assert "| train | chats.jsonl | 8 |" in card.text
+    assert "| train | my chats.jsonl | 8 |" in card.text
     assert ("**reads later turns**" in card.text) == own.model.config.reads_later_turns
     assert yaml.safe_load(code_blocks(card)[1])["max_steps"] == 2
     assert_close(torch.tensor(loaded["states"]), own.model.base_model(**own.processor(CHAT)).last_hidden_state)
@@ -187,3 +195,82 @@ def test_a_missing_or_wrong_token_is_reported_before_training(hub, backbone, tmp
     assert done.returncode == 1
     assert message in done.stderr
     assert not (tmp_path / "run").exists()
+
+
+def test_a_card_whose_data_has_no_valid_id_is_refused_by_the_hub_and_mended_by_push(pushed, hub, tmp_path):
+    folder = shutil.copytree(pushed[1] / "compm-full", tmp_path / "model")
+    card = (folder / "README.md").read_text(encoding="utf-8")
+    assert "type: my-chats.jsonl" in card
+    as_released = card.replace("type: my-chats.jsonl", "type: split off my chats.jsonl by conversation")
+    (folder / "README.md").write_text(f"{as_released}\nMy own words.", encoding="utf-8")
+    assert card_errors(as_released)
+    run(COMPM, "push", folder, "lab/old", **hub.variables(tmp_path))
+    assert all(part in hub.files["lab/old"]["README.md"] for part in (b"type: my-chats.jsonl", b"My own words."))
+
+
+@pytest.mark.parametrize(("source", "expected"), [("lab/chats, small, dev", "lab/chats"), ("a_*.jsonl", "a_-.jsonl")])
+def test_a_datasets_own_id_is_kept(source, expected):
+    assert dataset_id(source) == expected
+
+
+def test_a_run_writes_only_names_that_its_guard_knows(pushed):
+    for family in TRAINED_MODELS:
+        names = {path.name for path in (pushed[1] / family).iterdir()} - {"notes.txt", "features", "utterance_encoder"}
+        assert not [name for name in names if not any(fnmatch(name, pattern) for pattern in WRITTEN)]
+
+
+def test_others_can_read_what_a_run_saves(pushed):
+    for family in TRAINED_MODELS:
+        folder = pushed[1] / family
+        assert {path.stat().st_mode for path in folder.rglob("*.safetensors")} == {(folder / "run.json").stat().st_mode}
+
+
+PINNED = """
+import contextlib, json, sys, transformers, compm
+from compm.pretrained.loading import open_pipeline
+
+(token, cache, chat), answers = json.loads(sys.argv[1]), {}
+for repo, commit in json.loads(sys.argv[2]).items():
+    place = {"revision": commit, "cache_dir": cache}
+    online, offline = (open_pipeline(repo, **place, **more) for more in ({"token": token}, {"local_files_only": True}))
+    settings = {} if online.conversation_task == "emotion" else {"seed": 0}
+    auto = getattr(transformers, online.model.config.task_auto_class)
+    auto.from_pretrained(repo, token=token, **place).push_to_hub(repo + "-copy", token=token)
+    copy = open_pipeline(repo + "-copy", token=token)
+    answers[repo] = [pipeline(chat, **settings) for pipeline in (online, offline, copy)]
+    with contextlib.suppress(compm.InputError):
+        answers[repo].append(str(open_pipeline(repo, token=token)))
+print(json.dumps(answers))
+"""
+
+
+def test_a_pin_a_token_and_a_cache_are_honoured_and_a_model_alone_pushes_whole(
+    all_saved, all_saved_responders, hub, tmp_path
+):
+    pipelines, commits = {}, {}
+    for number, (folder, pipeline) in enumerate({**all_saved, **all_saved_responders}.items()):
+        repo = f"lab/model-{number}"
+        pipelines[repo], commits[repo] = pipeline, hub.add_folder(repo, folder)
+        hub.add_commit(repo, dict.fromkeys(hub.files[repo], b"broken since"))
+    arguments = (json.dumps([TOKEN, str(tmp_path / "cache"), CHAT]), json.dumps(commits))
+    answers = json.loads(python(PINNED, *arguments, **hub.variables(tmp_path / "home", token="")))
+    assert len(list((tmp_path / "cache").glob("models--lab--*"))) == len(commits)
+    for repo, pipeline in pipelines.items():
+        assert len(answers[repo]) == 3
+        for answer in answers[repo]:
+            if pipeline.conversation_task == "emotion":
+                assert_close(probabilities(answer), probabilities(pipeline(CHAT)))
+            else:
+                assert answer == pytest.approx(pipeline(CHAT, seed=0))
+
+
+def test_the_commands_take_a_revision(hub, checkpoint, refusal, tmp_path):
+    commit, data = hub.add_folder("lab/model", checkpoint), write_chats(tmp_path / "a.jsonl", easy_chats(9))
+    hub.add_commit("lab/model", dict.fromkeys(hub.files["lab/model"], b"broken since"))
+    pin = ["--model", "lab/model", "--revision", commit]
+    commands = [["predict", data, *pin], ["evaluate", data, *pin]]
+    commands.append(["train", "--train_file", data, *pin, "--max_steps", 1, "--output_dir", tmp_path / "run"])
+    program = "import json, sys, compm_cli.main\nfor flags in json.loads(sys.argv[1]): compm_cli.main.main(flags)"
+    assert "Weighted F1" in python(program, as_json(commands), **hub.variables(tmp_path))
+    assert json.loads((tmp_path / "run/run.json").read_text())["weights"] == {"lab/model": commit}
+    assert "has no revision" in refusal("predict", data, "--model", checkpoint, "--revision", commit)

@@ -95,3 +95,10 @@ def test_a_lower_precision_moves_the_scores_a_little_and_the_model_not_at_all(mo
         live = lower.stream(LONG[:3])
         answers = [live.add(turn["speaker"], turn["text"]) for turn in LONG[3:]]
         assert 1e-6 < (probabilities(answers) - exact[3 : len(LONG)]).abs().mean() < 0.01
+
+
+def test_an_emoji_is_read_as_its_name(model):
+    with_emoji, in_words = ([{"speaker": "A", "text": text}] * 2 for text in ("ok😡😡", "ok (pouting face)"))
+    for name in ("input_ids", "memory_input_ids"):
+        assert_close(model.processor(with_emoji).get(name), model.processor(in_words).get(name))
+    assert model(with_emoji)[0]["text"] == "ok😡😡"

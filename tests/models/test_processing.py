@@ -3,10 +3,12 @@ import shutil
 
 import pytest
 from tiny import chat
+from torch.testing import assert_close
 from transformers import AutoTokenizer, pipeline
 
-from compm import CoMPMProcessor, InputError
+from compm import CoMPMProcessor, InputError, emotion_pipeline
 from compm.data.conversation import as_conversation
+from compm.models.base.emoji_names import with_emoji_names
 from compm.processing_compm import speaker_letters
 
 
@@ -75,3 +77,26 @@ def test_no_other_tokenizer_stands_in_for_a_lost_one(build, build_cosmic, backbo
     damage(tmp_path / second)
     with pytest.raises((OSError, InputError), match="damaged"):
         pipeline("conversation-emotion", model=str(tmp_path), trust_remote_code=False)
+
+
+@pytest.mark.parametrize(
+    ("text", "spelt"),
+    [
+        ("😡😡😡", "(pouting face)"),
+        ("so 👍🏽❤️ ok", "so (thumbs up sign) (heavy black heart) ok"),
+        ("🤦\u200d♂️", "(face palm) (male sign)"),
+        ("क्\u200dष 3 © → 谢谢", "क्\u200dष 3 © → 谢谢"),
+    ],
+)
+def test_emoji_are_spelt_and_other_text_stays(text, spelt):
+    assert with_emoji_names(text) == spelt
+
+
+def test_a_shallow_memory_encoder_is_the_backbones_first_layers(build, tmp_path):
+    whole, shallow = build().model.compm, build(memory_encoder_layers=1)
+    shallow.save_pretrained(tmp_path)
+    loaded = emotion_pipeline(tmp_path).model.compm
+    assert (len(loaded.context_encoder.encoder.layer), len(loaded.memory_encoder.encoder.layer)) == (2, 1)
+    assert_close(*(model.memory_encoder.encoder.layer[0].state_dict() for model in (whole, loaded)))
+    with pytest.raises(InputError, match="has 2 layers"):
+        build(memory_encoder_layers=3)

@@ -105,9 +105,10 @@ def test_the_documented_python_runs_and_prints_what_it_says(
 
 
 def test_the_wheel_predicts_without_the_training_libraries_or_a_second_download(bundled, tmp_path):
-    source = shutil.copytree(
-        ROOT, tmp_path / "any-name", ignore=shutil.ignore_patterns(".*", "runs", "corpora", "build")
-    )
+    def local_folders(folder, names):
+        return [name for name in names if folder == str(ROOT) and re.fullmatch(r"\..*|runs|corpora|build", name)]
+
+    source = shutil.copytree(ROOT, tmp_path / "any-name", ignore=local_folders)
     run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, source)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")

@@ -44,6 +44,8 @@ def check(answers, recorded):
 def test_it_gives_its_recorded_scores_also_when_saved_again(folder, tmp_path):
     recorded, opened = recording(folder), open_pipeline(folder, device="cpu")
     assert len(opened.model.state_dict()) == len(load_file(folder / "model.safetensors"))
+    spells = json.loads((folder / "config.json").read_text()).get("spell_emoji", False)
+    assert opened.model.config.spell_emoji == getattr(opened.processor, "spell_emoji", False) == spells
     opened.save_pretrained(tmp_path)
     calls = recorded.get("calls", [{"arguments": {}}])
     for pipeline in (opened, open_pipeline(tmp_path, device="cpu")):

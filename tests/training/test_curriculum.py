@@ -130,8 +130,18 @@ def test_more_buckets_than_conversations():
 @pytest.fixture
 def flags(backbone, tmp_path):
     data = write_chats(tmp_path / "a.jsonl", [chat(3 + seed % 6, seed=seed) for seed in range(20)])
+    held_out = write_chats(tmp_path / "b.jsonl", [chat(3 + seed % 6, seed=seed) for seed in range(20, 24)])
     return [
-        *("--backbone", backbone(), "--train_file", data, "--validation_file", data, "--output_dir", tmp_path / "run"),
+        *(
+            "--backbone",
+            backbone(),
+            "--train_file",
+            data,
+            "--validation_file",
+            held_out,
+            "--output_dir",
+            tmp_path / "run",
+        ),
         *("--disable_tqdm", True, "--logging_steps", 1, "--per_device_train_batch_size", 2, "--save_strategy", "no"),
     ]
 
@@ -175,6 +185,7 @@ def test_training_takes_soft_targets_and_evaluation_the_true_labels(flags, backb
 def test_a_recipe_places_its_own_labels(command, refusal, flags, tmp_path):
     own = [[{**turn, "label": {"joy": "Grateful"}.get(turn["label"], turn["label"])} for turn in chat(6)]] * 4
     write_chats(tmp_path / "a.jsonl", own)
+    write_chats(tmp_path / "b.jsonl", [own[0][:2]])
     assert "no place for: grateful" in refusal("train", *flags, "--curriculum", "hcl")
     (tmp_path / "r.yaml").write_text("curriculum: hcl\nlabel_angles:\n  Grateful: 315\n")
     command("train", tmp_path / "r.yaml", *flags, "--max_steps", 2)

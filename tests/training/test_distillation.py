@@ -9,9 +9,10 @@ from torch.testing import assert_close
 
 from compm import ConversationEmotionPipeline, emotion_pipeline
 from compm.data.conversation import as_conversation
-from compm.training.emotion.teachers import taught_targets
+from compm.training.emotion.teachers import label_shares, with_targets
 from compm.training.run import build_trainer, read_task, train
-from compm.training.splits import read_splits
+from compm.training.sources import Source
+from compm.training.splits import Part, read_splits
 
 
 @pytest.fixture
@@ -22,8 +23,9 @@ def flags(backbone, tmp_path):
 @pytest.fixture
 def targets_of(flags, tmp_path):
     def targets(teacher, weight, chats, *more, labels=LABELS):
-        label2id, settings = {label: index for index, label in enumerate(labels)}, parsed(*flags, *more).training
-        return taught_targets(str(teacher), weight, list(map(as_conversation, chats)), label2id, settings, tmp_path)
+        arguments = parsed(*flags, *more, "--teacher", teacher, "--teacher_weight", weight)
+        taught = with_targets(Part("", Source(""), list(map(as_conversation, chats))), labels, arguments)
+        return [label_shares(conversation, labels) for conversation in taught.conversations]
 
     return targets
 

@@ -182,10 +182,10 @@ def test_a_run_does_not_resume_on_other_bundled_weights(command, refusal, flags,
     export_bundle(tmp_path / "release-1", None, BUNDLES["emotion"])
     on_default = ("train", *flags[2 if flag == "--model" else 0 :], flag, "default", "--lora_rank", 2)
     command(*on_default)
-    assert "bundled_weights" not in (tmp_path / "run/README.md").read_text()
+    assert "weights" not in (tmp_path / "run/README.md").read_text()
     (tmp_path / "run/scores.json").unlink()
     export_bundle(tmp_path / "release-2", None, BUNDLES["emotion"])
-    assert "different bundled_weights" in refusal(*on_default)
+    assert "different weights" in refusal(*on_default)
 
 
 @pytest.mark.parametrize(
@@ -226,7 +226,7 @@ def test_bf16_with_lora_saves_the_backbones_float32_weights(command, flags, back
 
 
 @pytest.mark.parametrize("recipe", sorted((ROOT / "recipes").glob("*.yaml")), ids=lambda path: path.stem)
-def test_each_recipe_runs_on_a_tiny_backbone(command, flags, backbone, comet, tmp_path, recipe):
+def test_each_recipe_runs_on_a_tiny_backbone(command, flags, backbone, comet, checkpoint, tmp_path, recipe):
     settings = yaml.safe_load(recipe.read_text())
     if settings.get("model") == "cosmic":
         flags += ["--comet", comet()]
@@ -235,7 +235,11 @@ def test_each_recipe_runs_on_a_tiny_backbone(command, flags, backbone, comet, tm
         flags += ["--backbone", backbone("gpt2", positions=512)]
     if settings.get("model") == "comet":
         atomic = [write_atomic(tmp_path / f"{seed}.csv", colour_events(9, seed)) for seed in range(2)]
-        flags += ["--backbone", backbone("gpt2"), "--train_file", atomic[0], "--validation_file", atomic[1]]
+        flags = ["--backbone", backbone("gpt2"), "--train_file", atomic[0], "--validation_file", atomic[1], *flags[6:]]
+    if "memory_backbone" in settings:
+        flags += ["--memory_backbone", backbone("bert")]
+    if "unlabelled_file" in settings:
+        flags += ["--unlabelled_file", f"{{path: {flags[3]}, teacher: {checkpoint}}}"]
     command("train", recipe, *flags, "--max_steps", 2, "--sample", 2)
     assert read_json(tmp_path / "run/run.json")["model"] == settings.get("model", "compm")
     assert read_json(tmp_path / "run/scores.json")["validation"]

@@ -36,7 +36,7 @@ class CometTask(Task):
         if arguments.tuning.lora_rank:
             raise InputError("--model comet trains all its weights; leave out --lora_rank")
         super().__init__(arguments)
-        self.splits = read_event_splits(arguments.data, arguments.training.seed)
+        self.splits = read_event_splits(arguments.data, arguments.split_seed)
 
     @classmethod
     def new_models(cls) -> dict[str, Flags]:

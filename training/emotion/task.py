@@ -15,6 +15,7 @@ from transformers import EvalPrediction
 
 from ...data.conversation import Conversation, as_label
 from ...evaluation.calibration import fit_temperature
+from ...evaluation.intervals import score_interval
 from ...evaluation.metrics import EmotionF1
 from ...evaluation.plots import save_confusion_matrix
 from ...evaluation.scores import METRIC_NAMES, LabelledTurns, choose_metric, percent, selection_metric
@@ -23,13 +24,14 @@ from ...models.base.configuration_base import EMOTION, label_fields
 from ...models.base.processing_base import EmotionProcessor
 from ...models.base.token_rows import IGNORED_LABEL
 from ...pipelines.pipeline_emotion import ConversationEmotionPipeline, batches
-from ...pretrained.loading import emotion_pipeline
+from ...pretrained.loading import emotion_pipeline, model_labels
 from ..arguments import Arguments
 from ..conversation_task import ConversationTask
 from ..features import FeatureStore
-from ..splits import Splits
+from ..splits import Splits, read_splits
 from .curriculum import Curriculum
 from .mixture import Mixture
+from .rehearsal import rehearsal
 from .teachers import label_shares, with_targets
 from .trainer import EmotionRows, EmotionTrainer
 
@@ -52,6 +54,19 @@ class EmotionTask(ConversationTask):
             Curriculum(arguments.curriculum, self.splits.train, self.splits.labels)  # a wrong flag is refused now
         logger.info("labels: %s", ", ".join(self.splits.labels))
 
+    def read_splits(self) -> Splits:
+        """A trained model keeps all its labels if the data has no others, and rehearses any that the data lacks."""
+        arguments, known = self.arguments, []
+        if not (self.is_new_model or arguments.tuning.replace_labels):
+            known = [
+                as_label(label) or ""
+                for label in model_labels(arguments.model.model, revision=arguments.model.revision)
+            ]
+        linked = self.family.config.reads_reply_links
+        splits = read_splits(arguments.data, arguments.split_seed, linked=linked, known_labels=known)
+        splits.parts["rehearsal"] = rehearsal(splits, arguments.model) if splits.labels == known else []
+        return splits
+
     @torch.no_grad()
     def adapt(self, model: Any) -> None:
         """Gives the head a row for each of the run's labels, keeping the rows of those that it already knows."""
@@ -63,7 +78,9 @@ class EmotionTask(ConversationTask):
         for row, label in enumerate(labels):
             if label in known:
                 new.weight[row], new.bias[row] = old.weight[known[label]], old.bias[known[label]]
-        model.config.update({"calibration_temperature": 1.0, **label_fields(labels)})
+        model.config.update(label_fields(labels))
+        if not self.splits.parts["rehearsal"]:
+            model.config.calibration_temperature = 1.0
 
     def trainer(self, model: Any, processor: EmotionProcessor, **common: Any) -> EmotionTrainer:
         arguments, labels, epochs = self.arguments, self.splits.labels, self._epochs()
@@ -96,26 +113,51 @@ class EmotionTask(ConversationTask):
         }
         validation = [turns[title] for title in splits.titled("validation")]
         logits, gold = (np.concatenate([getattr(part, name) for part in validation]) for name in ("logits", "gold"))
-        temperature = fit_temperature(logits=logits, gold=gold)
-        classify.model.config.calibration_temperature = temperature
+        # Data with too little of some label could not calibrate it, so the model then keeps its temperature.
+        divisor = 1.0 if splits.parts["rehearsal"] else fit_temperature(logits=logits, gold=gold)
+        temperature = classify.model.config.calibration_temperature = (
+            classify.model.config.calibration_temperature * divisor
+        )
         classify.model.config.save_pretrained(folder)
+        before = self._scores_before()
 
         scores = {}
         for title, scored in turns.items():
-            scored.logits /= temperature
-            report = scores[title] = scored.report(metric, temperature)
-            headline = f"{METRIC_NAMES[metric]} on {title}: {percent(report[metric])}"
-            save_confusion_matrix(folder / f"confusion_{title}.png", report["confusion"], splits.labels, headline)
+            scored.logits /= divisor
+            report = scores[title] = scored.report(metric, temperature) | _with_interval(scored, metric)
+            if title in before:
+                report["before"] = before[title]
+                logger.info("Before training: %s", _headline(before[title], metric, title))
+            headline = _headline(report, metric, title)
+            save_confusion_matrix(
+                folder / f"confusion_{title}.png", report["confusion"], splits.labels, headline.partition(" (")[0]
+            )
             errors = report["calibration"]["error_before"], report["calibration"]["error_after"], temperature
             logger.info("%s; calibration error %.3f before and %.3f after temperature %.2f", headline, *errors)
         card = model_card(classify, folder.resolve().name, location=folder.as_posix(), run=run, scores=scores)
         card.save(folder / "README.md")
         return scores
 
+    def _scores_before(self) -> dict[str, dict[str, Any]]:
+        """The validation scores of the trained model that the run started from, if it had all the labels."""
+        start, labels = self.arguments.model, self.splits.labels
+        if self.is_new_model or not set(labels) <= set(
+            map(as_label, model_labels(start.model, revision=start.revision))
+        ):
+            return {}
+        classify = emotion_pipeline(start.model, revision=start.revision, device=self.arguments.training.device)
+        return {
+            title: _with_interval(
+                LabelledTurns(part.conversations, classify.logits(part.conversations), classify.labels), self.metric
+            )
+            for title, part in self.splits.titled("validation").items()
+        }
+
     def _epochs(self) -> list[list[Conversation]]:
         """The conversations of each epoch that differs from the others, with their targets."""
         arguments, settings, parts = self.arguments, self.arguments.training, self.splits.parts
-        learnt = [with_targets(part, self.splits.labels, arguments) for part in parts["train"] + parts["unlabelled"]]
+        sources = parts["train"] + parts["unlabelled"] + parts["rehearsal"]
+        learnt = [with_targets(part, self.splits.labels, arguments) for part in sources]
         mixture = Mixture(learnt, arguments.tuning.typed_share, settings.seed)
         first = mixture.epoch(0)
         per_step = settings.train_batch_size * settings.gradient_accumulation_steps * settings.world_size
@@ -162,3 +204,17 @@ class EmotionTask(ConversationTask):
 def _targets(conversation: Conversation, labels: Sequence[str]) -> Tensor:
     shares = label_shares(conversation, labels)
     return shares.masked_fill(~shares.any(1, keepdim=True), IGNORED_LABEL)
+
+
+def _with_interval(turns: LabelledTurns, metric: str) -> dict[str, Any]:
+    return {
+        metric: turns.report(metric, 1)[metric],
+        "turns": len(turns.gold),
+        "interval": score_interval(turns, metric),
+    }
+
+
+def _headline(scores: dict[str, Any], metric: str, title: str) -> str:
+    low, high = map(percent, scores["interval"])
+    certainty = f"{scores['turns']:,} turns; 95% interval {low} to {high}"
+    return f"{METRIC_NAMES[metric]} on {title}: {percent(scores[metric])} ({certainty})"

@@ -60,7 +60,9 @@ def _probabilities(
     teacher: str, conversations: Sequence[Conversation], labels: Sequence[str], arguments: Arguments
 ) -> list[Tensor]:
     settings = arguments.training
-    classify = emotion_pipeline(teacher, device=settings.device, precision="bfloat16" if settings.bf16 else "float32")
+    revision = arguments.model.revision if teacher == arguments.model.model else None
+    precision = "bfloat16" if settings.bf16 else "float32"
+    classify = emotion_pipeline(teacher, revision=revision, device=settings.device, precision=precision)
     known = [as_label(label) for label in classify.labels]
     if set(known) != set(labels):
         raise InputError(

@@ -19,4 +19,6 @@ FAMILIES: dict[str, dict[str, Family]] = {
 def find_family(arguments: ModelArguments) -> Family:
     """The family of a new model, or of a trained one."""
     families = FAMILIES[arguments.task]
-    return families.get(arguments.model) or families[model_kind(arguments.model, arguments.task)[0].model_type]
+    if arguments.model in families:
+        return families[arguments.model]
+    return families[model_kind(arguments.model, arguments.task, revision=arguments.revision)[0].model_type]
