@@ -2,13 +2,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint
+OLDEST := $(shell sed -n 's/.*"transformers>=\([0-9.]*\),.*/\1/p' pyproject.toml)
+
+.PHONY: demo test test-oldest check-gpu lint
 
 demo: .venv/predicts
 	$(BIN)/compm predict examples/conversation.txt
 
 test: .venv/develops
 	$(BIN)/pytest
+
+# The contract, on the lowest supported transformers.
+test-oldest: .venv/develops .venv/transformers-$(OLDEST)
+	PYTHONPATH=$(CURDIR)/.venv/transformers-$(OLDEST) $(BIN)/pytest tests/contract tests/pretrained/test_released_checkpoints.py
+
+check-gpu: .venv/develops
+	$(BIN)/python -c "import sys, torch; torch.accelerator.is_available() or sys.exit('torch sees no GPU')"
+	HF_HUB_OFFLINE=1 $(BIN)/pytest tests/devices
+	HF_HUB_OFFLINE=1 $(BIN)/python benchmarks/random_weights.py
 
 lint: .venv/develops
 	$(BIN)/ruff check .
@@ -27,3 +38,6 @@ $(BIN)/pip:
 .venv/develops: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) ".[dev]"
 	touch $@ .venv/predicts
+
+.venv/transformers-$(OLDEST): | $(BIN)/pip
+	$(BIN)/pip install --quiet --target $@ "transformers==$(OLDEST)" $$(grep '^numpy==' constraints.txt)

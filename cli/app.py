@@ -5,6 +5,7 @@ from typing import Any
 import gradio as gr
 
 from compm.models.base.configuration_base import EMOTION
+from compm.pretrained.by_language import BundledByLanguage
 
 from .chat_app import add_chat
 from .emotion_app import add_emotions
@@ -12,7 +13,9 @@ from .emotion_app import add_emotions
 MAX_UPLOAD = "20mb"
 
 
-def build_app(pipeline: Any) -> gr.Blocks:
+def build_app(pipeline: Any = None) -> gr.Blocks:
+    """The demo of a pipeline, by default of the bundled emotion models."""
+    pipeline = BundledByLanguage(gr.Info) if pipeline is None else pipeline
     with gr.Blocks(title="compm", analytics_enabled=False, fill_width=True) as app:
         (add_emotions if pipeline.conversation_task == EMOTION else add_chat)(pipeline)
     return app

@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from compm import Conversation, ConversationEmotionPipeline, InputError
 from compm.data.options import ReadOptions
 from compm.data.reading import load_splits, read_chats, read_dataset
 from compm.data.tables.chat_table import ChatTable
+from compm.models.base.configuration_base import RESPONSE
+from compm.pretrained.by_language import BundledByLanguage
 from compm.pretrained.loading import open_pipeline
 
 
@@ -37,7 +40,8 @@ def read_input(arguments: Namespace, *, labelled: bool, linked: bool, part: str 
     return read_dataset(splits[split], options, labelled=labelled, linked=linked)
 
 
-def load_pipeline(arguments: Namespace, task: str | None) -> Any:
+def load_pipeline(arguments: Namespace, task: str | None, announce: Callable[[str], Any] | None = None) -> Any:
+    """The named model's pipeline. Without a name, emotions go by language, and `announce` is told the choice."""
     if arguments.device is not None:
         try:
             torch.empty(0, device=arguments.device)
@@ -45,7 +49,10 @@ def load_pipeline(arguments: Namespace, task: str | None) -> Any:
             raise InputError(f"the device '{arguments.device}' is not available") from None
     quiet_libraries()
     precision = {"precision": arguments.precision} if getattr(arguments, "precision", None) else {}
-    return open_pipeline(arguments.model, task, revision=arguments.revision, device=arguments.device, **precision)
+    settings = {"revision": arguments.revision, "device": arguments.device, **precision}
+    if arguments.model is None and task != RESPONSE:
+        return BundledByLanguage(announce or partial(print, file=sys.stderr), **settings)
+    return open_pipeline(arguments.model, task, **settings)
 
 
 def quiet_libraries() -> None:

@@ -63,7 +63,7 @@ def build_parser() -> argparse.ArgumentParser:
     command("train", "train or fine-tune a model; `compm train --help` lists its flags")
 
     push = command("push", "upload a model to the Hub, with its code, card and endpoint handler")
-    push.add_argument("model", metavar="FOLDER", help="a trained model's folder, or 'default'")
+    push.add_argument("model", metavar="FOLDER", help="a trained model's folder, 'default' or 'multilingual'")
     push.add_argument("repository", metavar="REPO", help="such as your-name/support-emotions")
     push.add_argument("--public", action="store_true", help="make a new repository public (default: private)")
     _add_task_flag(push)
@@ -77,7 +77,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def _add_model_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", help="a folder or a Hub id (default: the bundled English model)")
+    parser.add_argument("--model", help="a folder, a Hub id, 'default' or 'multilingual' (default: by language)")
     parser.add_argument("--revision", help="a Hub model's branch, tag or commit (default: main)")
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
 

@@ -17,7 +17,7 @@ _APP = """from pathlib import Path
 from compm import {task}_pipeline
 from compm_cli.app import build_app, launch_settings
 
-build_app({task}_pipeline({model})).launch(**launch_settings())
+build_app({pipeline}).launch(**launch_settings())
 """
 _TITLES = {EMOTION: "Conversation emotions", RESPONSE: "Chat"}
 _LIBRARY_SUFFIXES = (".py", ".md", ".json", ".jsonl", ".safetensors", ".html", ".css", ".js")
@@ -27,7 +27,7 @@ def write_space(folder: Path, model: str | None, task: str | None = None, revisi
     """A local model is copied in. A Hub id, or the bundled model's backbone, is downloaded when the Space starts."""
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{folder} is not empty; name a new folder for the Space")
-    model = model or DEFAULT_MODEL
+    by_language, model = model is None and task != RESPONSE, model or DEFAULT_MODEL
     local = find_bundle(model, task) is None and Path(model).exists()
     if local or task is None:
         _, task = model_kind(model, task, revision=revision)
@@ -40,7 +40,8 @@ def write_space(folder: Path, model: str | None, task: str | None = None, revisi
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, target)
     pin = "" if revision is None else f", revision={revision!r}"
-    app = _APP.format(task=task, model='Path(__file__).with_name("model")' if local else f"{model!r}{pin}")
+    place = 'Path(__file__).with_name("model")' if local else f"{model!r}{pin}"
+    app = _APP.format(task=task, pipeline="" if by_language else f"{task}_pipeline({place})")
     (folder / "app.py").write_text(app if local else app.partition("\n\n")[2], encoding="utf-8")
     needed = [line for line in metadata.requires("compm") or () if "extra ==" not in line]
     (folder / "requirements.txt").write_text("\n".join(needed) + "\n")

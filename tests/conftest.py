@@ -3,6 +3,7 @@ import functools
 import pytest
 import torch
 import transformers
+from families import TRAINED_MODELS
 from tiny import LABELS, chat, save_backbone, with_large_weights
 
 from compm import (
@@ -164,3 +165,16 @@ def refusal(command):
         return stop.value.code
 
     return run
+
+
+@pytest.fixture(scope="session")
+def flags_of(backbone, comet, checkpoint):
+    """Gives a family's flags for `train.py`, with any backbone's or BiLSTM's dropout at a rate."""
+
+    def flags(family, dropout=0.0):
+        model_type, own = TRAINED_MODELS[family]
+        start = ["--backbone", backbone(model_type, dropout=dropout)] if model_type else ["--dropout", dropout]
+        named = {"COMET": comet(), "TEACHER": checkpoint, "RATE": dropout}
+        return [*(named.get(word, word) for word in own.split()), *start]
+
+    return flags

@@ -1,7 +1,7 @@
 """The contract that every model family passes."""
 
 import pytest
-from families import EMOTION_MODELS, RESPONSE_MODELS, TRAINED_MODELS
+from families import EMOTION_MODELS, RESPONSE_MODELS
 
 
 def save(pipeline, tmp_path_factory):
@@ -44,16 +44,3 @@ def all_saved(request, tmp_path_factory):
 @pytest.fixture(scope="session")
 def all_saved_responders(request, tmp_path_factory):
     return save_all(RESPONSE_MODELS, request, tmp_path_factory)
-
-
-@pytest.fixture(scope="session")
-def flags_of(backbone, comet, checkpoint):
-    """Gives a family's flags for `train.py`, with any backbone's or BiLSTM's dropout at a rate."""
-
-    def flags(family, dropout=0.0):
-        model_type, own = TRAINED_MODELS[family]
-        start = ["--backbone", backbone(model_type, dropout=dropout)] if model_type else ["--dropout", dropout]
-        named = {"COMET": comet(), "TEACHER": checkpoint, "RATE": dropout}
-        return [*(named.get(word, word) for word in own.split()), *start]
-
-    return flags

@@ -11,7 +11,7 @@ start, barrier = AcceleratorState.__init__, torch.distributed.barrier
 
 
 def start_as_on_gpus(self, *args, **kwargs):
-    if kwargs.get("fsdp_plugin") is not None:
+    if kwargs.get("fsdp_plugin") is not None and PartialState().distributed_type == DistributedType.MULTI_CPU:
         PartialState._shared_state["distributed_type"] = DistributedType.MULTI_GPU
     start(self, *args, **kwargs)
 

@@ -7,6 +7,7 @@ import sys
 import zipfile
 
 import pytest
+import transformers
 from huggingface_hub import ModelCard
 from processes import ROOT, python, run
 from stand_in_hub import running_hub
@@ -130,3 +131,18 @@ def test_the_wheel_predicts_without_the_training_libraries_or_a_second_download(
     assert not [path for path in hub.paths if "roberta" in path]
     labels = [row["predicted_emotion"] for row in json.loads((tmp_path / "out.json").read_text())]
     assert labels == [turn["label"] for turn in bundled(TRANSCRIPT)]
+
+
+def test_the_documented_trainer_runs(backbone, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    [code] = re.findall(r"```py\n(.*?)```", (ROOT / "docs/python.md").read_text(encoding="utf-8"), flags=re.DOTALL)
+    exec(code.replace("FacebookAI/roberta-base", backbone()), {})
+    assert compm.emotion_pipeline("my-model").labels == ["neutral", "anger"]
+
+
+def test_a_pipeline_with_no_model_is_the_bundled_one(bundled, monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.utils._cache_assets.HF_ASSETS_CACHE", tmp_path)
+    classify = transformers.pipeline("conversation-emotion", device="cpu")
+    assert str(tmp_path) in classify.model.name_or_path
+    assert_close(probabilities(classify(TRANSCRIPT)), probabilities(bundled(TRANSCRIPT)))
+    shutil.rmtree(tmp_path)

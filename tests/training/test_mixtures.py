@@ -23,8 +23,8 @@ def flags(backbone, tmp_path):
     return [*whole[:2], *whole[6:]]
 
 
-def mixture(conversations, typed_share=0.0, **settings):
-    return Mixture([Part("", Source("", **settings), conversations)], typed_share, seed=0)
+def mixture(conversations, runs_share=0.0, **settings):
+    return Mixture([Part("", Source("", **settings), conversations)], runs_share, seed=0)
 
 
 def lone(count):
@@ -57,7 +57,7 @@ def test_typed_style_keeps_numbers_questions_and_labels():
     said = as_conversation(
         [{"speaker": "A", "text": text, "label": "joy"} for text in ("Wow, it is 3.50! Why?", "...")]
     )
-    [typed] = mixture([said], typed_share=1).epoch(0)
+    [typed] = mixture([said], 1).epoch(0)
     assert [(turn.text, turn.label) for turn in typed.turns] == [("wow it is 3.50 why?", "joy"), ("...", "joy")]
     assert 70 < mixture([said] * 400, 1, typed_share=0.25).epoch(0).count(typed) < 130
 
