@@ -14,7 +14,7 @@ from ..pipelines.pipeline_emotion import ConversationEmotionPipeline
 from .bundle import DEFAULT_MODEL, MULTILINGUAL
 from .loading import emotion_pipeline, model_labels
 
-ENGLISH = "en"
+ENGLISH, NO_LANGUAGE = "en", "zxx"
 SAMPLED_TURNS, SAMPLED_CHARACTERS = 20, 200
 # Short and slangy English is often taken for something else, so another language must be far likelier.
 MIN_LEAD = 20.0
@@ -66,7 +66,7 @@ def language_of(conversation: Conversation) -> str:
     turns = conversation.turns[:: -(-len(conversation.turns) // SAMPLED_TURNS) or 1]
     ranked = py3langid.rank(encodable("\n".join(turn.text[:SAMPLED_CHARACTERS] for turn in turns)))
     language, score = ranked[0]
-    return language if score - dict(ranked)[ENGLISH] > MIN_LEAD else ENGLISH
+    return language if language != NO_LANGUAGE and score - dict(ranked)[ENGLISH] > MIN_LEAD else ENGLISH
 
 
 def _describe(counts: Counter[str], languages: Sequence[str]) -> str:
