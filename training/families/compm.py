@@ -19,7 +19,7 @@ from .family import Built, Family
 @dataclass(frozen=True)
 class CoMPMSettings(BackboneSettings):
     memory: str | None = setting(None, "The memory encoder is frozen (the default), trained, scratch or none.")
-    memory_backbone: str | None = setting(None, "The memory encoder, if it differs from the backbone.")
+    memory_backbone: str | None = setting(None, "The memory encoder, if it differs from the backbone, or 'none'.")
     memory_encoder_layers: int | None = setting(None, "Keeps only this many of the memory encoder's layers.")
 
 
@@ -29,6 +29,8 @@ class CoMPMFamily(Family):
 
     def build(self, arguments: ModelArguments, splits: Splits) -> Built:
         settings = {"backbone": CoMPMSettings.backbone, **arguments.settings}
+        if settings.get("memory_backbone") == "none":  # to take back a recipe's
+            del settings["memory_backbone"]
         model = CoMPMForTurnClassification.from_backbones(**settings, labels=splits.labels)
         return model, CoMPMProcessor.from_backbones(model.config)
 
