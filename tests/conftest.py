@@ -18,6 +18,7 @@ from compm import (
     GSNProcessor,
     TransferTransfoDoubleHeadsModel,
     TransferTransfoProcessor,
+    emotion_pipeline,
 )
 from compm.data.conversation import as_conversation
 from compm.data.relations import RELATIONS
@@ -178,3 +179,8 @@ def flags_of(backbone, comet, checkpoint):
         return [*(named.get(word, word) for word in own.split()), *start]
 
     return flags
+
+
+@pytest.fixture(scope="session")
+def bundled():
+    return emotion_pipeline(device="cpu")

@@ -23,11 +23,6 @@ TRANSCRIPT = (ROOT / "examples/conversation.txt").read_text()
 
 
 @pytest.fixture(scope="module")
-def bundled():
-    return compm.emotion_pipeline(device="cpu")
-
-
-@pytest.fixture(scope="module")
 def bundled_responder():
     return compm.response_pipeline(device="cpu")
 
@@ -59,7 +54,9 @@ def test_int8_stays_near_its_scores(bundled):
     assert 0 < moves.mean() < 0.05
 
 
-@pytest.mark.parametrize(("task", "limit"), [("emotion", 12_000_000), ("response", 8_000_000)])
+@pytest.mark.parametrize(
+    ("task", "limit"), [("emotion", 12_000_000), ("multilingual", 12_000_000), ("response", 8_000_000)]
+)
 def test_the_trained_parts_are_small(task, limit):
     assert sum(path.stat().st_size for path in BUNDLES[task].folder.iterdir()) <= limit
 
