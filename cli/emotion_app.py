@@ -2,6 +2,7 @@
 
 import html
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -46,13 +47,15 @@ def add_emotions(classify: ConversationEmotionPipeline) -> None:
 
     def label_transcript(transcript: str) -> str:
         with shown_to_visitor():
-            return report_rows([(turn.speaker, turn.text) for turn in as_conversation(transcript).turns])
+            return report_rows([(turn.speaker, turn.written) for turn in as_conversation(transcript).turns])
 
     def label_file(upload: str) -> str:
         path = Path(upload)
         try:
             with shown_to_visitor(hide=f"{path.parent}{os.sep}"):
-                return report(read_chats(path, linked=classify.model.config.reads_reply_links), path.name)
+                chats = read_chats(path, linked=classify.model.config.reads_reply_links)
+                summary = replace(chats, source=path.name).summary
+                return f"<p>{html.escape(summary)}</p>{report(chats, path.name)}"
         finally:
             path.unlink(missing_ok=True)  # or Gradio would serve it to anyone who has its address
 
@@ -70,7 +73,7 @@ def add_emotions(classify: ConversationEmotionPipeline) -> None:
             with gr.Tab("Paste or upload"):
                 transcript = gr.Textbox(EXAMPLE, lines=8, label="Transcript", info="One 'Speaker: text' a line")
                 label = gr.Button("Label", variant="primary")
-                upload = gr.UploadButton("Upload CSV, xlsx, JSON, Parquet or text")
+                upload = gr.UploadButton("Upload a chat export, table or transcript")
             with gr.Tab("Turn by turn"):
                 speaker = gr.Dropdown(["Ana", "Ben"], label="Speaker", allow_custom_value=True)
                 message = gr.Textbox(label="Message", max_lines=1)

@@ -25,19 +25,22 @@ from compm.pretrained.loading import open_pipeline
 
 
 def read_input(arguments: Namespace, *, labelled: bool, linked: bool, part: str | None = None) -> ChatTable:
-    """`part` is what to read, unless --split says otherwise, of a file that holds several splits."""
+    """Reads the chats and says how. `part` is what to read of a file with several splits, unless --split is given."""
     options = ReadOptions(**{field.name: getattr(arguments, field.name, None) for field in fields(ReadOptions)})
     if (arguments.file is None) == (arguments.dataset_name is None):
         raise InputError("name either a FILE or a --dataset_name")
     if arguments.file is not None:
-        return read_chats(arguments.file, options, labelled=labelled, linked=linked, split=arguments.split or part)
-    splits = load_splits(arguments.dataset_name, arguments.dataset_config_name)
-    split = arguments.split or (next(iter(splits)) if len(splits) == 1 else "test")
-    if split not in splits:
-        raise InputError(
-            f"the dataset has no split '{split}' (splits found: {', '.join(splits)}); name one with --split"
-        )
-    return read_dataset(splits[split], options, labelled=labelled, linked=linked)
+        chats = read_chats(arguments.file, options, labelled=labelled, linked=linked, split=arguments.split or part)
+    else:
+        splits = load_splits(arguments.dataset_name, arguments.dataset_config_name)
+        split = arguments.split or (next(iter(splits)) if len(splits) == 1 else "test")
+        if split not in splits:
+            raise InputError(
+                f"the dataset has no split '{split}' (splits found: {', '.join(splits)}); name one with --split"
+            )
+        chats = read_dataset(splits[split], options, labelled=labelled, linked=linked)
+    print(chats.summary, file=sys.stderr)
+    return chats
 
 
 def load_pipeline(arguments: Namespace, task: str | None, announce: Callable[[str], Any] | None = None) -> Any:

@@ -1,6 +1,7 @@
 """Parses the command line and turns failures into one line."""
 
 import argparse
+import contextlib
 import importlib
 import io
 import logging
@@ -13,6 +14,7 @@ _COLUMN_FLAGS = {
     "--text_column": "the column with the messages",
     "--speaker_column": "the column with the speakers, or 'none'",
     "--conversation_column": "the column that tells conversations apart, or 'none'",
+    "--time_column": "the column with the messages' times, or 'none' to keep the rows' order",
 }
 
 
@@ -104,7 +106,11 @@ def _add_decoding_flags(parser: argparse._ActionsContainer) -> None:
 
 def _add_input_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     parser.add_argument(
-        "file", nargs="?", metavar="FILE", help=".csv, .tsv, .xlsx, .json, .jsonl, .parquet, or a .txt transcript"
+        "file",
+        nargs="?",
+        metavar="FILE",
+        help="a chat program's export (a file, folder or zip), a table (.csv, .tsv, .xlsx, .json, .jsonl, .parquet) "
+        "or a transcript (.txt, .vtt, .srt)",
     )
     _add_model_flags(parser)
     dataset = parser.add_argument_group("a dataset in place of FILE")
@@ -114,6 +120,9 @@ def _add_input_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup
     reading = parser.add_argument_group("where the file does not speak for itself")
     reading.add_argument("--sheet", metavar="NAME", help="the workbook's sheet")
     reading.add_argument("--encoding", metavar="NAME", help="the text encoding, such as cp1251")
+    reading.add_argument(
+        "--date_order", choices=("day_first", "month_first", "year_first"), help="of a date such as 01/02/26"
+    )
     for flag, meaning in _COLUMN_FLAGS.items():
         reading.add_argument(flag, metavar="NAME", help=meaning)
     return reading
@@ -134,7 +143,17 @@ def main(argv: Sequence[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except OSError as error:
+        _drop_unwritable_output()
         sys.exit(f"compm: {error}")
+
+
+def _drop_unwritable_output() -> None:
+    """On a full disk, Python would fail again when it flushes at exit."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        with contextlib.suppress(OSError):
+            sys.stdout.close()
 
 
 def _run(arguments: argparse.Namespace) -> None:
@@ -145,6 +164,7 @@ def _run(arguments: argparse.Namespace) -> None:
         sys.stdout.reconfigure(errors="replace")  # a terminal's encoding may lack a message's characters
     try:
         importlib.import_module(f".{arguments.command}", __package__).run(arguments)
+        sys.stdout.flush()
     except InputError as error:
         # A message may quote the user's file.
         sys.exit("compm: " + "".join(c if c.isprintable() else " " for c in str(error)))

@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from compm import InputError
 from compm.data.atomic import replacing
 from compm.data.results import Results
 from compm.data.writing import WRITERS, check_fits_workbook, write_csv
@@ -22,6 +23,13 @@ def run(arguments: Namespace) -> None:
         if arguments.output is None
         else checked_output(Path(arguments.output), arguments.file, (*WRITERS, ".html"))
     )
+    if (
+        output is not None
+        and arguments.file
+        and output.exists()
+        and Path(arguments.file).resolve() in output.resolve().parents
+    ):
+        raise InputError(f"{output} is in the input folder; name another file for --output")
     quiet_libraries()
     config, _ = model_kind(arguments.model, EMOTION, revision=arguments.revision)
     chats = read_input(arguments, labelled=False, linked=config.reads_reply_links)
@@ -44,4 +52,3 @@ def run(arguments: Namespace) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="")
         write_csv(results, sys.stdout)
-        sys.stdout.flush()

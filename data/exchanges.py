@@ -9,6 +9,8 @@ from typing import Any
 from ..errors import InputError
 from .conversation import Conversation, as_conversations, as_persona, as_text, plain_text
 from .reply_links import with_links
+from .tables.chat_table import table_from_dataset
+from .tables.reply_columns import with_reply_columns
 
 ASSISTANT = "assistant"
 
@@ -45,7 +47,11 @@ def exchanges_in(conversation: Conversation) -> list[Exchange]:
 
 def next_exchanges(inputs: Any, speaker: Any, reply_to: Any, persona: Any) -> tuple[list[Exchange], bool]:
     """What follows one conversation or each of several, and whether it was one."""
-    conversations, single = as_conversations(inputs)
+    if (table := table_from_dataset(inputs)) is None:
+        conversations, single = as_conversations(inputs)
+    else:
+        conversations = with_reply_columns(table).conversations
+        single = len(conversations) == 1
     if persona is not None:
         conversations = [replace(conversation, persona=as_persona(persona)) for conversation in conversations]
     return [_next_exchange(conversation, speaker, reply_to) for conversation in conversations], single

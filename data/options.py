@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from ..errors import InputError
 from .tables.columns import ColumnNames
+from .times import DATE_ORDERS
 
 SPLIT_NAMES = {"train": ("train",), "validation": ("validation", "valid", "val", "dev"), "test": ("test",)}
 
@@ -19,7 +21,19 @@ class ReadOptions:
     label_column: str | None = field(default=None, metadata={"help": "The column with the labels."})
     sheet: str | None = field(default=None, metadata={"help": "The workbook's sheet."})
     encoding: str | None = field(default=None, metadata={"help": "The text encoding, such as cp1251."})
+    time_column: str | None = field(
+        default=None, metadata={"help": "The column with the messages' times, or 'none' to keep the rows' order."}
+    )
+    date_order: str | None = field(
+        default=None, metadata={"help": "How to read a date such as 01/02/26.", "choices": DATE_ORDERS}
+    )
+
+    def __post_init__(self) -> None:
+        if self.date_order not in (None, *DATE_ORDERS):
+            raise InputError(f"--date_order is '{self.date_order}'; use one of: {', '.join(DATE_ORDERS)}")
 
     @property
     def columns(self) -> ColumnNames:
-        return ColumnNames(self.text_column, self.speaker_column, self.conversation_column, self.label_column)
+        return ColumnNames(
+            self.text_column, self.speaker_column, self.conversation_column, self.label_column, self.time_column
+        )

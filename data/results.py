@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from .tables.chat_table import ChatTable
+from .tables.table import ChatTable
 
 DECIMALS = 6
 
@@ -17,7 +17,7 @@ class Results:
     def __init__(self, chats: ChatTable, labels: Sequence[str], logits: Iterable[Tensor]) -> None:
         self.chats = chats
         self.labels = list(labels)
-        self.probabilities = np.empty((len(chats.table.rows), len(labels)), dtype=np.float32)
+        self.probabilities = np.full((len(chats.table.rows), len(labels)), np.nan, dtype=np.float32)
         for rows, conversation in zip(chats.rows_of, logits, strict=True):
             self.probabilities[rows] = conversation.softmax(-1).numpy()
 
@@ -28,7 +28,7 @@ class Results:
         return [f"input_{name}" if name in added else name for name in self.chats.table.header] + added
 
     def prediction(self, row: int) -> tuple[int, float] | None:
-        """The label's index and its probability, or None for a row without text."""
+        """The label's index and its probability, or None for a row without speech."""
         probabilities = self.probabilities[row]
         best = int(probabilities.argmax())
         return None if np.isnan(probabilities[best]) else (best, float(probabilities[best]))

@@ -1,6 +1,7 @@
 """Results as CSV, TSV, xlsx, JSON, JSON Lines or Parquet."""
 
 import csv
+import io
 import json
 import math
 import re
@@ -8,13 +9,13 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import date, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO
 
 from ..errors import InputError
 from .conversation import encodable
 from .formats.cells import cell_text
 from .results import Results
-from .tables.chat_table import Table
+from .tables.table import Table
 
 XLSX_MAX_ROWS = 1_048_575
 XLSX_MAX_COLUMNS = 16_384
@@ -64,11 +65,28 @@ def _write_parquet(results: Results, path: Path) -> None:
     write_parquet(path, _distinct(results.header), list(zip(*results.rows(), strict=True)))
 
 
+class _OpenBuffer(io.BytesIO):
+    """Takes writes for as long as it lives. A zip that a full disk has interrupted writes again when collected."""
+
+    def close(self) -> None:
+        pass
+
+
 def _write_workbook(results: Results, path: Path) -> None:
+    from xlsxwriter.exceptions import FileCreateError
+
+    packed = _OpenBuffer()
+    try:
+        _fill_workbook(results, packed, scratch=path.parent)
+    except FileCreateError as error:
+        raise error.args[0] from None
+    path.write_bytes(packed.getbuffer())
+
+
+def _fill_workbook(results: Results, stream: BinaryIO, scratch: Path) -> None:
     import xlsxwriter
 
-    options = {"constant_memory": True, "tmpdir": str(path.parent), "use_zip64": True}
-    with xlsxwriter.Workbook(path, options) as book:
+    with xlsxwriter.Workbook(stream, {"constant_memory": True, "tmpdir": str(scratch), "use_zip64": True}) as book:
         sheet = book.add_worksheet("emotions")
         bold, day, moment = map(
             book.add_format, ({"bold": True}, {"num_format": "yyyy-mm-dd"}, {"num_format": "yyyy-mm-dd hh:mm:ss"})

@@ -136,7 +136,7 @@ class ConversationEmotionPipeline(ConversationPipeline):
             if top_k is not None:
                 scores = dict(_ranked(scores)[:top_k])
             predictions.append(
-                {"speaker": turn.speaker, "text": turn.text, "label": label, "score": score, "scores": scores}
+                {"speaker": turn.speaker, "text": turn.written, "label": label, "score": score, "scores": scores}
             )
         return predictions
 

@@ -15,6 +15,7 @@ from datasets import disable_progress_bars
 from safetensors import SafetensorError
 from transformers import TrainingArguments, set_seed
 
+from ..data.conversation import printable
 from ..errors import InputError
 from ..models.base.file_modes import with_usual_modes
 from .arguments import Arguments
@@ -52,7 +53,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         train(arguments)
     except InputError as error:
         # A message may quote the user's file.
-        sys.exit("compm: " + "".join(c if c.isprintable() else " " for c in str(error)))
+        sys.exit("compm: " + printable(str(error)))
 
 
 def train(arguments: Arguments) -> None:

@@ -1,11 +1,12 @@
 """BRIGHTER (Muhammad et al., 2025): lone messages, with a column of 0 or 1 per emotion."""
 
+from dataclasses import replace
 from typing import Any
 
 from ...errors import InputError
 from ..conversation import as_text
-from ..tables.chat_table import Table
 from ..tables.columns import plain_name
+from ..tables.table import Table
 
 EMOTIONS = ("anger", "disgust", "fear", "joy", "sadness", "surprise")
 
@@ -24,4 +25,5 @@ def with_brighter_labels(table: Table) -> Table:
             raise InputError(f"{table.place(row)} has '{min(wrong)[:40]}' where BRIGHTER has 0 or 1")
         felt = {name: 1 for name, mark in marks.items() if mark == "1"}
         rows.append([*cells, "", (felt or "neutral") if any(marks.values()) else None])
-    return Table([*table.header, "speaker", "emotion"], rows, table.lines, range(len(rows)))
+    header = [*table.header, "speaker", "emotion"]
+    return replace(table, header=header, rows=rows, groups=range(len(rows)), form="BRIGHTER", verbatim=True)

@@ -7,7 +7,7 @@ from typing import Any
 from ...errors import InputError
 from ..formats.delimited import lines_of
 from ..limits import check_rows
-from ..tables.chat_table import Table
+from ..tables.table import Table
 from ..text import read_text
 
 logger = logging.getLogger(__name__)

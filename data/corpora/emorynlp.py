@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...errors import InputError
-from ..tables.chat_table import Table
 from ..tables.columns import ColumnNames, plain_name
+from ..tables.table import Table
 
 COLUMNS = ["conversation_id", "speaker", "text", "emotion", "sentiment"]
 SENTIMENTS = {

@@ -7,7 +7,7 @@ from typing import Any
 from ...errors import InputError
 from ..formats.delimited import lines_of
 from ..limits import check_rows
-from ..tables.chat_table import Table
+from ..tables.table import Table
 
 LABELS = (
     *("admiration", "amusement", "anger", "annoyance", "approval", "caring", "confusion", "curiosity", "desire"),

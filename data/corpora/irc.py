@@ -8,8 +8,8 @@ from typing import Any
 from ...errors import InputError
 from ..formats.delimited import lines_of
 from ..limits import check_bytes, check_rows
-from ..tables.chat_table import Table
 from ..tables.grid import HEADER_SEARCH_ROWS
+from ..tables.table import Table
 from ..text import read_text
 
 _LOG_SUFFIX, _LINKS_SUFFIX = ".raw.txt", ".annotation.txt"
@@ -26,10 +26,11 @@ def is_irc_log(text: str) -> bool:
     return any(matches) and 2 * sum(map(bool, matches)) >= len(matches)
 
 
-def read_irc_folder(folder: Path, encoding: str | None) -> Table:
-    logs = sorted(path for path in folder.iterdir() if path.name.lower().endswith(_LOG_SUFFIX))
-    if not logs:
-        raise InputError(f"it is a folder; name a file in it, or a folder of IRC logs ({_LOG_SUFFIX})")
+def irc_logs_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if path.name.lower().endswith(_LOG_SUFFIX))
+
+
+def read_irc_folder(logs: list[Path], encoding: str | None) -> Table:
     check_bytes(sum(log.stat().st_size for log in logs))
     rows: list[Any] = []
     for log in logs:

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...errors import InputError
 from ..limits import check_rows
-from ..tables.chat_table import Table
+from ..tables.table import Table
 
 _COLUMNS = ["conversation_id", "speaker", "text", "reply_to", "context_only"]
 

@@ -11,8 +11,8 @@ from ..exchanges import ASSISTANT
 from ..formats.delimited import lines_of
 from ..limits import check_rows
 from ..options import SPLIT_NAMES
-from ..tables.chat_table import Table
 from ..tables.grid import HEADER_SEARCH_ROWS
+from ..tables.table import Table
 
 _COLUMNS = ["conversation_id", "speaker", "text", "persona", "candidates", "context_only"]
 _PARTNER = "user"

@@ -8,9 +8,9 @@ from typing import Any
 from ...errors import InputError
 from ..formats.delimited import lines_of
 from ..limits import check_rows
-from ..tables.chat_table import Table
 from ..tables.columns import ColumnNames, plain_name, roles_in
 from ..tables.grid import HEADER_SEARCH_ROWS, filled
+from ..tables.table import Table
 from .dailydialog import DAILYDIALOG_LABELS
 from .emorynlp import COLUMNS, SENTIMENTS, with_sentiment
 

@@ -3,13 +3,15 @@
 import csv
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from ...errors import InputError
 from ..limits import MAX_FILE_BYTES, check_rows
-from ..tables.chat_table import Table
 from ..tables.columns import ColumnNames
 from ..tables.grid import HEADER_SEARCH_ROWS, NumberedRow, build_table, filled, find_header
+from ..tables.table import Table
+from .row_checks import checked_rows
 
 SEPARATORS = ",;\t|"
 
@@ -28,7 +30,8 @@ def read_delimited(text: str, names: ColumnNames) -> Table:
         check_rows(text.count("\n") - HEADER_SEARCH_ROWS)
     quoted = separator != "\t" or _tabs_are_quoted(text, header_line, len(header))
     rows = _rows(text, separator, after_line=header_line, quoted=quoted)
-    return build_table(header, rows, strict_width=True)
+    table = build_table(header, checked_rows(header, rows, separator, names))
+    return replace(table, form="TSV" if separator == "\t" else "CSV")
 
 
 def lines_of(text: str) -> Iterator[str]:

@@ -1,39 +1,76 @@
 """Parquet files, in and out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ...errors import InputError
 from ..conversation import encodable
 from ..limits import check_bytes, check_rows
-from ..tables.chat_table import Table
+from ..tables.table import Table
 from .cells import cell_text
 from .records import table_from_records
 
+_BATCH_ROWS = 256
 
-def read_parquet(path: Path) -> Table:
+
+def read_parquet(data: bytes) -> Table:
     try:
-        with pq.ParquetFile(path) as file:
-            check_rows(file.metadata.num_rows)
-            check_bytes(sum(file.metadata.row_group(i).total_byte_size for i in range(file.num_row_groups)))
-            return table_from_records(record for batch in file.iter_batches() for record in batch.to_pylist())
+        file = pq.ParquetFile(pa.BufferReader(data))
+        check_rows(file.metadata.num_rows)
+        check_bytes(sum(file.metadata.row_group(index).total_byte_size for index in range(file.num_row_groups)))
+        file.scan_contents()  # raises on a column's damaged metadata, which would abort Python if it were asked for
+        _check_unpacked_size(data, file.metadata)
+        return replace(table_from_records(_records(file)), form="Parquet")
     except InputError:
         raise
-    except (pa.ArrowException, ValueError) as error:
+    except (pa.ArrowException, ValueError, OSError, OverflowError, KeyError) as error:
         raise InputError(f"it is damaged or not a Parquet file ({error})") from None
 
 
 def write_parquet(path: Path, header: Sequence[str], columns: Sequence[Sequence[Any]]) -> None:
-    pq.write_table(pa.table([_array(column) for column in columns], names=list(header)), path)
+    pq.write_table(pa.table([_array(column) for column in columns], names=list(map(encodable, header))), path)
+
+
+def _check_unpacked_size(data: bytes, metadata: Any) -> None:
+    """Parquet stores a repeated text once, so each text's length is counted as often as it is used."""
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    chunks = [(index, group.column(c)) for index, group in enumerate(groups) for c in range(group.num_columns)]
+    check_bytes(4 * sum(chunk.num_values for _, chunk in chunks))
+    coded = [(i, c.path_in_schema) for i, c in chunks if c.physical_type == "BYTE_ARRAY" and c.has_dictionary_page]
+    file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=list({name for _, name in coded}))
+    size = 0
+    for index, name in coded:
+        for column in file.read_row_group(index, [name]).columns:
+            check_bytes(size := size + sum(map(_text_bytes, column.chunks)))
+
+
+def _text_bytes(array: Any) -> int:
+    if pa.types.is_dictionary(array.type):
+        functions: Any = pc
+        return functions.sum(functions.binary_length(array.dictionary).take(array.indices)).as_py() or 0
+    if pa.types.is_struct(array.type):
+        return sum(map(_text_bytes, array.flatten()))
+    return _text_bytes(array.values) if pa.types.is_nested(array.type) else array.nbytes
+
+
+def _records(file: pq.ParquetFile) -> Iterator[Any]:
+    size = 0
+    for batch in file.iter_batches(_BATCH_ROWS):
+        check_bytes(size := size + batch.nbytes)
+        yield from batch.to_pylist()
 
 
 def _array(values: Sequence[Any]) -> pa.Array:
-    """A column of mixed types, which a workbook or JSON can hold and Parquet cannot, becomes text."""
+    """A column that a workbook or JSON can hold and Parquet cannot, of mixed types or empty objects, becomes text."""
     try:
-        return pa.array(values)
+        array = pa.array(values)
+        pq.write_table(pa.table({"trial": array[:0]}), pa.BufferOutputStream())
+        return array
     except (pa.ArrowException, OverflowError, UnicodeError):
         return pa.array([None if value is None else encodable(cell_text(value)) for value in values])

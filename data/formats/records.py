@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ...errors import InputError
-from ..limits import check_rows
-from ..tables.chat_table import Table
+from ..limits import check_empty_cells, check_rows
 from ..tables.columns import ColumnNames, candidates, plain_name, roles_in
+from ..tables.grid import padded
+from ..tables.table import Table
 
 _TURN_LISTS = {"turns", "messages", "utterances", "conversation", "conversations", "dialog", "dialogue", "chat"}
 _ID_COLUMN = "conversation_id"
@@ -63,6 +64,7 @@ def table_from_records(records: Iterable[Any]) -> Table:
     lines: list[int] = []
     groups: list[int] = []
     kinds: set[bool] = set()
+    empty = 0
     for number, record in enumerate(records, start=1):
         if not isinstance(record, Mapping | list):
             raise InputError(f"record {number} is a {type(record).__name__}, not a turn or a conversation")
@@ -78,13 +80,12 @@ def table_from_records(records: Iterable[Any]) -> Table:
             for name, value in fields.items():
                 usual = spellings.setdefault(name.strip().casefold(), name)
                 cells[columns.setdefault(name if usual in fields else usual, len(columns))] = value
-            rows.append([cells.get(index) for index in range(len(columns))])
+            check_empty_cells(empty := empty + len(columns) - len(cells))
+            rows.append(list(map(cells.get, range(len(columns)))))
             lines.append(number)
             groups.append(number)
         check_rows(len(rows))
-    for row in rows:
-        row += [None] * (len(columns) - len(row))
-    return Table(list(columns), rows, lines, groups if True in kinds else None)
+    return Table(list(columns), padded(rows, len(columns)), lines, groups if True in kinds else None)
 
 
 def _scalar_keys(record: Record) -> list[str]:

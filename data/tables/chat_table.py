@@ -1,125 +1,129 @@
 """Groups a table with one turn a row into conversations."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ...errors import InputError
-from ..conversation import TURN_LIST_KEYS, Conversation, Turn, as_graded_label, as_text
-from .columns import REPLY_TO_NAMES, ColumnNames, candidates, column_error, find_column, looks_like_id, plain_name
+from ..conversation import MAX_TURNS, TURN_LIST_KEYS, Conversation, is_turn, own_words, turn_keys, turn_of
+from .column_choice import choose_columns
+from .columns import NO_COLUMN, ColumnNames, candidates
+from .convokit_table import convokit_table
+from .discord_table import discord_table
+from .kakaotalk_table import kakaotalk_table
+from .llm_table import llm_table
+from .paired_turns import TURN_COLUMNS, paired_columns, with_answers
+from .table import ChatTable, Table, id_text
+from .turn_order import in_turn_order
+from .tweet_table import tweet_table
+
+# Each takes a table and the user's column names, and gives None unless the table is its program's.
+LAYOUTS = (tweet_table, discord_table, convokit_table, kakaotalk_table, llm_table)
+
+_TURN_KEYS = {"speaker", "text", "label", "reply_to", "role", "content", "name", "tool_calls", "tool_call_id"}
 
 
-@dataclass
-class Table:
-    """Cells as they came.
-
-    Attributes:
-        lines: Each row's number in its source, for messages.
-        groups: Each row's conversation, where the format itself tells them apart.
-    """
-
-    header: list[str]
-    rows: list[Sequence[Any]]
-    lines: Sequence[int] = ()
-    groups: Sequence[int] | None = None
-
-    def place(self, row: int) -> str:
-        return f"row {self.lines[row] if self.lines else row + 1}"
-
-    def texts(self, column: int) -> list[str]:
-        texts = []
-        for row, cells in enumerate(self.rows):
-            try:
-                texts.append(as_text(cells[column]))
-            except InputError as error:
-                raise InputError(f"{self.place(row)}, column '{self.header[column]}': {error}") from None
-        return texts
+def with_layout(table: Table, names: ColumnNames) -> Table:
+    """Adds what a program's layout says about a table: its conversations, links and notices."""
+    if table.exported or table.verbatim:
+        return table
+    return next(filter(None, (layout(table, names) for layout in LAYOUTS)), table)
 
 
-@dataclass
-class ChatTable:
-    """A table and its conversations: `rows_of[c][t]` is the row that holds turn t of conversation c."""
+def group_turns(
+    table: Table, names: ColumnNames, *, labelled: bool = False, date_order: str | None = None
+) -> ChatTable:
+    """Conversations in order of first appearance, their turns in time order. Labels are read only if `labelled`."""
+    table = with_layout(table, names)
+    if set(TURN_COLUMNS) <= set(table.header):  # an earlier result
+        table = replace(table, names=ColumnNames(text=TURN_COLUMNS[1], speaker=TURN_COLUMNS[0]))
+    if (pair := paired_columns(table, names)) is None:
+        return _grouped(table, names, labelled, date_order)
+    if table.groups is None and names.conversation is None and not candidates("conversation", table.header, names):
+        table = replace(table, groups=range(len(table.rows)))  # nothing says that one exchange continues another
+    table = replace(table, names=ColumnNames(text=table.header[pair[0]]))
+    return with_answers(_grouped(table, names, labelled, date_order), *pair)
 
-    table: Table
-    conversations: list[Conversation] = field(default_factory=list)
-    rows_of: list[list[int]] = field(default_factory=list)
 
-
-def group_turns(table: Table, names: ColumnNames, *, labelled: bool = False) -> ChatTable:
-    """Conversations in order of first appearance, their turns in row order. Labels are read only if `labelled`."""
-    header = table.header
-    text = find_column("text", header, names)
-    if text is None:
-        raise column_error("no column has a usual name for the text", "text", header)
-    label = find_column("label", header, names) if labelled else None
-    if labelled and label is None:
-        raise column_error("no column has a usual name for the labels", "label", header)
-    speaker = find_column("speaker", header, names)
-    conversation = find_column("conversation", header, names)
-    known = {text, speaker, conversation, *candidates("label", header, names)}
-    others = [
-        index for index in range(len(header)) if index not in known and plain_name(header[index]) not in REPLY_TO_NAMES
-    ]
-
-    texts = table.texts(text)
-    speakers = [""] * len(texts) if speaker is None else _one_spelling(table.texts(speaker))
-    if speaker is None and names.speaker is None and _repeating(table, others):
-        raise column_error("no column has a usual name for the speaker", "speaker", header, "if there is none")
-    if conversation is None and names.conversation is None and table.groups is None:
-        _refuse_possible_id(table, others, speakers)
-    ids = [""] * len(texts) if conversation is None else [cell.strip() for cell in table.texts(conversation)]
+def _grouped(table: Table, names: ColumnNames, labelled: bool, date_order: str | None) -> ChatTable:
+    columns = choose_columns(table, names.over(table.names), labelled=labelled)
+    texts = table.texts(columns.text)
+    speakers = [""] * len(texts) if columns.speaker is None else _one_spelling(table.texts(columns.speaker))
+    ids = [""] * len(texts) if columns.conversation is None else table.texts(columns.conversation, id_text)
     keys: Sequence[Any] = ids
     if table.groups is not None and names.conversation is None:
         keys = list(zip(table.groups, ids, strict=True))
-    elif conversation is not None:
+    elif columns.conversation is not None:
         keys = ids = _filled_ids(table, ids, texts)
-
     rows_by_key: dict[Any, list[int]] = {}
     for row, key in enumerate(keys):
         rows_by_key.setdefault(key, []).append(row)
-    chats = ChatTable(table)
-    for rows in rows_by_key.values():
+    rows_of, order = in_turn_order(table, list(rows_by_key.values()), columns, names, date_order)
+    if table.exported and any(len(rows) > MAX_TURNS for rows in rows_of):
+        rows_of = [rows[start : start + MAX_TURNS] for rows in rows_of for start in range(0, len(rows), MAX_TURNS)]
+        table = replace(table, notes=(*table.notes, f"long chats cut into parts of {MAX_TURNS:,} messages"))
+
+    chats = ChatTable(table, [], rows_of, f"{columns.described(table.header)}; {order}")
+    for rows in rows_of:
         turns = []
         for row in rows:
             try:
-                name, shares = (None, ()) if label is None else as_graded_label(table.rows[row][label])
-                turns.append(Turn(speakers[row], texts[row], name, shares=shares))
+                text = "" if row in table.unspoken else texts[row] if table.verbatim else own_words(texts[row])
+                label = None if columns.label is None else table.rows[row][columns.label]
+                turns.append(turn_of(speakers[row], texts[row], text, label))
             except InputError as error:
                 raise InputError(f"{table.place(row)}: {error}") from None
         chats.conversations.append(Conversation(tuple(turns), ids[rows[0]] or None))
-        chats.rows_of.append(rows)
     return chats
 
 
 def table_from_dataset(dataset: Any) -> ChatTable | None:
-    """Groups a `datasets.Dataset` whose rows are turns. Returns None for anything else."""
+    """Groups a `datasets.Dataset` or a list of records whose rows are turns, as a file's rows would be.
+
+    Every row is a turn of one conversation, blank if it is not speech. Returns None for any other input, and for a
+    list that is one conversation as it stands.
+    """
     header = getattr(dataset, "column_names", None)
-    if not isinstance(header, list) or set(header) & set(TURN_LIST_KEYS):
-        return None
     try:
-        return group_turns(Table(header, [[row[name] for name in header] for row in dataset]), ColumnNames())
+        if isinstance(header, list) and set(header).isdisjoint(TURN_LIST_KEYS):
+            return _group_rows(Table(header, [[row[name] for name in header] for row in dataset]), ColumnNames())
+        records = isinstance(dataset, list | tuple) and all(isinstance(r, Mapping) and is_turn(r) for r in dataset)
+        return _group_records(dataset) if records else None
     except InputError as error:
         raise InputError(f"{error} (in Python: rename the column, or remove it)") from None
 
 
+def _group_rows(table: Table, names: ColumnNames) -> ChatTable:
+    if pair := paired_columns(table, names):
+        both = " and ".join(f"'{table.header[column]}'" for column in pair)
+        raise InputError(f"{both} both hold messages, and a row can have only one prediction")
+    return group_turns(table, names)
+
+
+def _group_records(records: Sequence[Mapping[str, Any]]) -> ChatTable | None:
+    header = list(dict.fromkeys(name for record in records for name in record))
+    if _TURN_KEYS.issuperset(header) or not all(isinstance(name, str) for name in header):
+        return None
+    table = Table(header, [[record.get(name) for name in header] for record in records])
+    speaker, text = turn_keys(dict.fromkeys(header))
+    if speaker is None or text not in header:
+        return _group_rows(table, ColumnNames())
+    if len(set(map(turn_keys, records))) > 1:
+        return None  # `as_turn` reads a mixture of forms, and says which key a turn lacks
+    # A list of turns is one conversation unless a usual name says otherwise. Unnamed, `role` gives way to `name`.
+    conversation = None if candidates("conversation", header, ColumnNames()) else NO_COLUMN
+    chats = group_turns(
+        table, ColumnNames(text, None if (speaker, text) == ("role", "content") else speaker, conversation)
+    )
+    return None if chats.rows_of == [list(range(len(records)))] and not chats.table.unspoken else chats
+
+
 def _one_spelling(speakers: list[str]) -> list[str]:
     first: dict[str, str] = {}
-    return [first.setdefault(name.strip().casefold(), name.strip()) for name in speakers]
-
-
-def _repeating(table: Table, columns: Sequence[int]) -> list[int]:
-    """The columns with several values, of which some recur, as speakers and conversation ids do."""
-    return [c for c in columns if 1 < len({str(cells[c]) for cells in table.rows}) < len(table.rows)]
-
-
-def _refuse_possible_id(table: Table, others: Sequence[int], speakers: Sequence[str]) -> None:
-    """Reading several conversations as one would give each the wrong context."""
-    for column in _repeating(table, [c for c in others if looks_like_id(table.header[c])]):
-        values = [str(cells[column]) for cells in table.rows]
-        names_the_speaker = len(set(zip(values, speakers, strict=True))) == len(set(values)) == len(set(speakers))
-        if not names_the_speaker:
-            cause = f"'{table.header[column]}' may tell conversations apart"
-            raise column_error(cause, "conversation", table.header, "to read one conversation")
+    keys = {name: " ".join(unicodedata.normalize("NFKC", name).casefold().split()) for name in dict.fromkeys(speakers)}
+    spelt = {name: first.setdefault(key, name.strip()) for name, key in keys.items()}
+    return [spelt[name] for name in speakers]
 
 
 def _filled_ids(table: Table, ids: list[str], texts: Sequence[str]) -> list[str]:
@@ -129,7 +133,7 @@ def _filled_ids(table: Table, ids: list[str], texts: Sequence[str]) -> list[str]
     if written and orphans and (len(set(written)) < len(written) or not any(ids[: orphans[0]])):
         raise InputError(
             f"{table.place(orphans[0])} has text but no conversation id; fill it in, or choose another column with "
-            "--conversation_column"
+            f"--conversation_column, or pass --conversation_column {NO_COLUMN} to read one conversation"
         )
     filled, latest = [], written[0] if written else ""
     for value in ids:

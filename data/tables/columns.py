@@ -1,8 +1,8 @@
-"""Finds which column of a table holds the text, the speaker, the conversation id and the label."""
+"""Finds which column of a table holds the text, the speaker, the conversation id and the label, by name."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...errors import InputError
 
@@ -10,18 +10,25 @@ NO_COLUMN = "none"
 
 REPLY_TO_NAMES = ("replyto", "replytoid", "inreplyto", "inreplytoid", "replytomessageid")
 
-_ID_SUFFIXES = ("id", "no", "nr", "num", "number", "ref", "key")
+_ID_SUFFIXES = ("id", "no", "nr", "num", "number", "ref", "key", "uuid", "guid")
 
 
 def _ids(stems: str) -> str:
     return " ".join(stem + suffix for stem in stems.split() for suffix in _ID_SUFFIXES)
 
 
+# These may also be a category, a medium or a recording's track.
+_LOOSE_CONVERSATION_TIERS = (
+    "scene issue " + _ids("issue meeting interaction"),
+    "channel room channelname roomname chatname " + _ids("channel room"),
+)
+
 # Per role, tiers of names without case, spaces or punctuation. An earlier tier wins; two names of one tier clash.
 _TIERS = {
     "text": (
         "text utterance message content messagetext messagebody messagecontent utterancetext",
-        "body transcript sentence comment msg utterances messages",
+        "body transcript sentence msg utterances messages said plainbody commentbody commenttext fulltext",
+        "comment tweet",
     ),
     "speaker": (
         "speaker speakername",
@@ -29,11 +36,13 @@ _TIERS = {
         "speakerid authorid senderid speakers",
         "role from user username name participant",
         "authorrole senderrole authortype sendertype",
+        "person character",
     ),
     "conversation": (
         _ids("conversation conv dialogue dialog chat ticket"),
         "conversation conv dialogue dialog chat ticket " + _ids("thread session case scene call"),
         "thread session case",
+        *_LOOSE_CONVERSATION_TIERS,
     ),
     "label": ("emotion label emotionlabel", "emotions labels", "sentiment"),
 }
@@ -48,11 +57,35 @@ class ColumnNames:
     speaker: str | None = None
     conversation: str | None = None
     label: str | None = None
+    time: str | None = None
+
+    def over(self, defaults: "ColumnNames") -> "ColumnNames":
+        """These names, and `defaults` for the roles that have none."""
+        return replace(defaults, **{role: name for role, name in vars(self).items() if name is not None})
 
 
 def plain_name(name: object) -> str:
     """`Ticket ID`, `ticket_id` and `ticketId` are one name; `Ticket #` is `ticketno`."""
     return re.sub(r"[\W_]+", "", str(name).replace("#", "no")).casefold()
+
+
+def name_words(name: str) -> list[str]:
+    """The words of `Created Date`, `created_date` or `createdDate`, in lower case."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name.replace("#", " no ")).casefold())
+
+
+def position_of(header: Sequence[str], *names: str) -> int | None:
+    """The column with the first of these plain names that the header has."""
+    plain = list(map(plain_name, header))
+    return next((plain.index(name) for name in names if name in plain), None)
+
+
+def has_usual_name(role: str, name: str) -> bool:
+    return any(plain_name(name) in tier for tier in _USUAL_NAMES[role])
+
+
+def is_loose_conversation_name(name: str) -> bool:
+    return any(plain_name(name) in tier.split() for tier in _LOOSE_CONVERSATION_TIERS)
 
 
 def candidates(role: str, header: Sequence[object], names: ColumnNames) -> list[int]:
@@ -63,7 +96,7 @@ def candidates(role: str, header: Sequence[object], names: ColumnNames) -> list[
         exact = [index for index, name in enumerate(header) if name == given]
         return exact or [index for index, name in enumerate(plain) if name and name == plain_name(given)]
     claimed = {plain_name(name) for name in vars(names).values() if name}
-    for tier in _USUAL_NAMES[role]:
+    for tier in _USUAL_NAMES.get(role, ()):
         if found := [index for index, name in enumerate(plain) if name in tier and name not in claimed]:
             return found
     return []
@@ -85,8 +118,7 @@ def find_column(role: str, header: Sequence[str], names: ColumnNames) -> int | N
 
 
 def looks_like_id(name: str) -> bool:
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|#", name)
-    return bool(words) and plain_name(words[-1]) in _ID_SUFFIXES
+    return any(word in _ID_SUFFIXES for word in name_words(name)[-1:])
 
 
 def column_error(cause: str, role: str, header: Sequence[str], or_else: str = "") -> InputError:

@@ -5,55 +5,76 @@ from array import array
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from ...errors import InputError
-from ..limits import check_rows
-from .chat_table import Table
+from ..limits import check_empty_cells, check_rows
 from .columns import ColumnNames, roles_in
+from .table import Table
 
 HEADER_SEARCH_ROWS = 50
+# Up to this width, a column without cells is kept.
+MAX_PLAIN_WIDTH = 1000
 
 NumberedRow = tuple[int, Sequence[Any]]
 
 
+def is_filled(cell: Any) -> bool:
+    return cell is not None and (not isinstance(cell, str) or bool(cell.strip()))
+
+
 def filled(cells: Sequence[Any]) -> int:
-    return sum(1 for cell in cells if cell is not None and (not isinstance(cell, str) or cell.strip()))
+    return sum(map(is_filled, cells))
 
 
 def find_header(rows: Sequence[NumberedRow], names: ColumnNames) -> tuple[int, int]:
     """The header's position among these non-empty rows, and how many of its names are known (0 if none is)."""
-    known = [len(roles_in(cells, names)) for _, cells in rows]
+    roles = [roles_in(cells, names) for _, cells in rows]
     widths = [filled(cells) for _, cells in rows]
-    for position in sorted(range(len(rows)), key=lambda position: (-known[position], -widths[position])):
-        # One known word under rows as wide as its own is a message, not a header under a title.
-        if known[position] > 1 or (known[position] and all(width < widths[position] for width in widths[:position])):
-            return position, known[position]
+    for position in sorted(range(len(rows)), key=lambda position: (-len(roles[position]), -widths[position])):
+        # Known words under rows as wide as their own are a message, not a header under a title.
+        known = len(roles[position])
+        as_wide = [above for above in range(position) if widths[above] >= widths[position]]
+        set_apart = rows[position][0] - rows[position - 1][0] > 1 or (len(as_wide) == 1 and not roles[as_wide[0]])
+        named = any(getattr(names, role) for role in roles[position])
+        if known > 2 or (known == 2 and (set_apart or named)) or (known and not as_wide):
+            return position, known
     return widths.index(max(widths)), 0
 
 
-def build_table(header: Sequence[Any], rows: Iterable[NumberedRow], *, strict_width: bool) -> Table:
-    """Drops empty rows and repeats of the header. With `strict_width`, a cell beyond the header is an error."""
-    header = list(header)
-    width = len(header)
+def build_table(header: Sequence[Any], rows: Iterable[NumberedRow]) -> Table:
+    """Drops empty rows, repeats of the header, and nameless empty columns at the right."""
+    header = _trimmed(header)
     kept: list[Sequence[Any]] = []
     lines = array("L")
     for line, cells in rows:
-        if not filled(cells) or list(cells) == header:
-            continue
-        if len(cells) > width and filled(cells[width:]):
-            if strict_width:
-                raise InputError(
-                    f"row {line} has {len(cells)} cells but the header has {width}; "
-                    "put double quotes around any message that holds the separator"
-                )
-            width = len(cells)
         # Speakers, labels and ids recur, and sharing them keeps a large file small in memory.
-        kept.append(tuple(sys.intern(cell) if type(cell) is str else cell for cell in cells[:width]))
-        lines.append(line)
-        check_rows(len(kept))
-    header += [None] * (width - len(header))
-    while width and not filled(header[width - 1 : width]) and not any(filled(row[width - 1 : width]) for row in kept):
+        row = tuple([sys.intern(cell) if type(cell) is str else cell for cell in cells])
+        if len(row) > len(header):
+            row = row[: max(len(header), len(_trimmed(row)))]
+        if any(map(is_filled, row)) and row != header:
+            kept.append(row)
+            lines.append(line)
+            check_rows(len(kept))
+    width = max(map(len, [header, *kept]))
+    names = [str(name).strip() if is_filled(name) else "" for name in header] + [""] * (width - len(header))
+    notes = ()
+    if width > MAX_PLAIN_WIDTH:
+        used = {column for row in kept for column, cell in enumerate(row) if is_filled(cell)}
+        names = [name for column, name in enumerate(names) if column in used]
+        kept = [[cell for column, cell in enumerate(row) if column in used] for row in kept]
+        notes = (f"{width - len(used):,} empty columns left out",) if len(used) < width else ()
+    return Table(names, padded(kept, len(names)), lines, notes=notes)
+
+
+def padded(rows: list[Any], width: int) -> list[Any]:
+    """Fills short rows with None, in place."""
+    check_empty_cells(width * len(rows) - sum(map(len, rows)))
+    for index, row in enumerate(rows):
+        if len(row) < width:
+            rows[index] = (*row, *[None] * (width - len(row)))
+    return rows
+
+
+def _trimmed(cells: Sequence[Any]) -> tuple[Any, ...]:
+    width = len(cells)
+    while width and not is_filled(cells[width - 1]):
         width -= 1
-    for index, row in enumerate(kept):
-        if len(row) != width:
-            kept[index] = (*row, *[None] * width)[:width]
-    return Table([str(name).strip() if filled([name]) else "" for name in header[:width]], kept, lines)
+    return tuple(cells[:width])

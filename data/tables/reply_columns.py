@@ -1,16 +1,15 @@
 """Reads a table's reply links, personas and candidates, for the models that use them."""
 
 import json
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from ...errors import InputError
 from ..conversation import Conversation, as_label, as_persona
-from .chat_table import ChatTable, Table
-from .columns import REPLY_TO_NAMES, plain_name
+from .columns import REPLY_TO_NAMES, position_of
+from .table import ChatTable, Table, id_text
 
 _NAMES = {
     "reply_to": (*REPLY_TO_NAMES, "parent", "parentid"),
@@ -24,17 +23,12 @@ _NO_LINK = ("", "-1", "-", "none", "null", "nan", "na", "n/a")
 
 def with_reply_columns(chats: ChatTable) -> ChatTable:
     """Other models never call this, so a column that merely has one of these names does not stop them."""
-    columns = {role: _column(chats.table, names) for role, names in _NAMES.items()}
+    columns = {role: position_of(chats.table.header, *names) for role, names in _NAMES.items()}
     conversations = [
         _conversation(chats.table, conversation, rows, columns)
         for conversation, rows in zip(chats.conversations, chats.rows_of, strict=True)
     ]
     return replace(chats, conversations=conversations)
-
-
-def _column(table: Table, names: Sequence[str]) -> int | None:
-    plain = list(map(plain_name, table.header))
-    return next((plain.index(name) for name in names if name in plain), None)
 
 
 def _conversation(
@@ -52,7 +46,10 @@ def _conversation(
     personas = {persona for persona in cells("persona", _texts) if persona}
     if len(personas) > 1:
         raise InputError(f"the conversation at {table.place(rows[0])} has several personas; it can have one")
-    links = _links(table, rows, cells("reply_to", _reference), cells("message id", _reference))
+    if table.parents is None:
+        links = _links(table, rows, cells("reply_to", _reference), cells("message id", _reference))
+    else:
+        links = _known_links(table.parents, rows)
     unscored = cells("context_only", lambda cell: _reference(cell) in ("true", "yes", "1"))
     turns = [
         replace(turn, reply_to=link, distractors=tuple(c for c in candidates if c != turn.text.strip()), context_only=u)
@@ -61,6 +58,16 @@ def _conversation(
         )
     ]
     return replace(conversation, turns=tuple(turns), persona=next(iter(personas), ()))
+
+
+def _known_links(parents: Mapping[int, int], rows: Sequence[int]) -> list[int | None]:
+    """A program's own links. One to a later turn, or into another conversation, is dropped."""
+    positions: dict[int | None, int] = {}
+    links = []
+    for position, row in enumerate(rows):
+        links.append(positions.get(parents.get(row)))
+        positions[row] = position
+    return links
 
 
 def _links(table: Table, rows: Sequence[int], references: Sequence[str], ids: Sequence[str]) -> list[int | None]:
@@ -92,8 +99,7 @@ def _links(table: Table, rows: Sequence[int], references: Sequence[str], ids: Se
 
 
 def _reference(cell: Any) -> str:
-    """pandas writes a column of whole numbers with gaps as 3.0."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", as_label(cell) or "")
+    return id_text(as_label(cell))
 
 
 def _texts(cell: Any) -> tuple[str, ...]:

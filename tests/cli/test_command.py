@@ -1,8 +1,11 @@
+import contextlib
 import csv
+import gc
 import io
 import json
 import os
 import pty
+import resource
 import shutil
 import subprocess
 
@@ -14,6 +17,9 @@ from safetensors.torch import load_file, save_file
 from tiny import LABELS, chat, write_chats
 
 from compm.data import writing
+from compm.data.atomic import replacing
+from compm_cli import predict
+from compm_cli.main import main
 
 ADDED = ["predicted_emotion", "confidence", *(f"p_{label}" for label in LABELS)]
 HEADER = ["note", "chat", "speaker", "text"]
@@ -112,6 +118,67 @@ def test_an_unusable_output_is_refused_before_the_model_loads(refusal, source, o
     assert source.read_bytes() == before
 
 
+def test_an_export_comes_back_whole_with_no_label_for_a_notice(checkpoint, tmp_path, capsys):
+    (tmp_path / "chat").mkdir()
+    (tmp_path / "chat/a.txt").write_text("13/03/25, 17:05 - Ben left\n13/03/25, 17:06 - Ana: oh no\n")
+    main(["predict", str(tmp_path / "chat"), "--model", str(checkpoint)])
+    printed = capsys.readouterr()
+    notice, speech = csv.DictReader(io.StringIO(printed.out))
+    assert (notice["notice"], notice["predicted_emotion"], notice["confidence"]) == ("Ben left", "", "")
+    assert (speech["time"], speech["text"]) == ("2025-03-13 17:06:00", "oh no")
+    assert speech["predicted_emotion"] in LABELS
+    (line,) = printed.err.splitlines()
+    assert line.startswith(f"Read {tmp_path / 'chat'} as WhatsApp, ASCII, 1 file;")
+    assert line.endswith("1 conversation, 1 speaker, 1 turn, 1 row without speech")
+
+
+def test_a_file_in_the_input_folder_is_not_overwritten(refusal, source):
+    assert "is in the input folder" in refusal("predict", source.parent, "--model", "unused", "--output", source)
+
+
+def test_the_output_keeps_a_cells_html_and_empty_objects(command, checkpoint, classify, tmp_path):
+    (tmp_path / "in.jsonl").write_text('{"speaker": "A", "text": "<p>it broke</p>", "metadata": {}}')
+    command("predict", tmp_path / "in.jsonl", "--model", checkpoint, "--output", tmp_path / "out.parquet")
+    row = read_back(tmp_path / "out.parquet")[1]
+    assert row[:3] == ["A", "<p>it broke</p>", "{}"]
+    assert row[4] == pytest.approx(classify("A: it broke")[0]["score"], abs=1e-5)
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("suffix", [*writing.WRITERS, ".html"])
+@pytest.mark.parametrize("room", [100, 4000])
+def test_a_full_disk_gives_one_line(refusal, checkpoint, tmp_path, monkeypatch, suffix, room):
+    def on_a_full_disk(path):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, usual[1]))
+        return replacing(path)
+
+    usual, output = resource.getrlimit(resource.RLIMIT_FSIZE), tmp_path / f"out{suffix}"
+    source = write_chats(tmp_path / "in.jsonl", [chat(150)])
+    monkeypatch.setattr(predict, "replacing", on_a_full_disk)
+    try:
+        message = refusal("predict", source, "--model", checkpoint, "--output", output)
+        gc.collect(1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert message.startswith(f"compm: cannot write {output}: ")
+    assert "File too large" in message
+    assert list(tmp_path.iterdir()) == [source]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs Linux")
+def test_a_full_disk_behind_standard_output_gives_one_line(refusal, source, checkpoint):
+    with open("/dev/full", "w") as full, contextlib.redirect_stdout(full):  # closing fails if anything is left to flush
+        assert "No space left" in refusal("predict", source, "--model", checkpoint)
+
+
+def test_escape_codes_in_a_file_stay_text_in_the_summary_and_in_training(command, checkpoint, tmp_path, capsys):
+    (tmp_path / "a.csv").write_text("a\x1b[2J,b\n1,2\n")
+    main(["predict", str(tmp_path / "a.csv"), "--model", str(checkpoint), "--text_column", "a2J"])
+    assert "text 'a [2J'" in capsys.readouterr().err
+    with pytest.raises(SystemExit, match=r"columns found: a \[2J, b"):
+        command("train", "--train_file", tmp_path / "a.csv", "--output_dir", tmp_path / "run")
+
+
 def test_a_message_too_long_for_excel_is_not_cut(refusal, checkpoint, tmp_path):
     (tmp_path / "in.txt").write_text("A: " + "ok " * 20_000)
     assert "32,767" in refusal("predict", tmp_path / "in.txt", "--model", checkpoint, "--output", tmp_path / "o.xlsx")
@@ -186,8 +253,10 @@ def test_other_mistakes_give_one_line(refusal, source, backbone, checkpoint):
 
 def test_first_use_without_a_network_gives_one_line(source, tmp_path):
     done = run(COMPM, "predict", source, check=False, HF_HOME=tmp_path / "empty", HF_ENDPOINT="http://127.0.0.1:9")
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
-    assert "on first use" in done.stderr
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 2)
+    reading, failure = done.stderr.splitlines()
+    assert reading.startswith(f"Read {source} as CSV")
+    assert "on first use" in failure
 
 
 def test_help_does_not_import_torch():

@@ -84,6 +84,7 @@ def test_an_upload_is_labelled_and_not_kept(visit, address, uploads):
     page = visit(address)
     page.locator("input[type=file]").set_input_files(ROOT / "examples/support_chats.csv")
     expect(shown(page, "#conversations tr")).to_have_count(3)
+    expect(page.get_by_text("Read support_chats.csv as CSV")).to_be_visible()
     assert [path for path in uploads.rglob("*") if path.is_file() and path.stat().st_size] == []
 
 

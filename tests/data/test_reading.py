@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from datasets import ClassLabel, Dataset, Features, List, Value
+from export_writers import delimited, json_lines
 
 from compm import InputError
 from compm.data import limits
-from compm.data.options import ReadOptions
-from compm.data.reading import read_chats, read_dataset
+from compm.data.reading import read_dataset
 
 HEADER = ["ticket_id", "author", "message", "emotion"]
 ROWS = [
@@ -31,32 +31,12 @@ NESTED = [
 ]
 
 
-def delimited(rows, **dialect):
-    stream = io.StringIO()
-    csv.writer(stream, **dialect).writerows(rows)
-    return stream.getvalue()
-
-
-def json_lines(records):
-    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
-
-
 def contents(chats):
     return {chat.id: [(turn.speaker, turn.text, turn.label) for turn in chat.turns] for chat in chats.conversations}
 
 
 def texts(chats):
     return [[turn.text for turn in chat.turns] for chat in chats.conversations]
-
-
-@pytest.fixture
-def read(tmp_path):
-    def write_and_read(name, content, labelled=False, **settings):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_chats(path, ReadOptions(**settings), labelled=labelled)
-
-    return write_and_read
 
 
 def workbook(**sheets):
