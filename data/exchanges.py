@@ -7,9 +7,10 @@ from numbers import Integral
 from typing import Any
 
 from ..errors import InputError
-from .conversation import Conversation, as_conversations, as_persona, as_text, plain_text
+from .conversation import Conversation, as_persona, as_text, plain_text
 from .reply_links import with_links
 from .tables.chat_table import table_from_dataset
+from .tables.nested_turns import ordered_conversations
 from .tables.reply_columns import with_reply_columns
 
 ASSISTANT = "assistant"
@@ -48,7 +49,8 @@ def exchanges_in(conversation: Conversation) -> list[Exchange]:
 def next_exchanges(inputs: Any, speaker: Any, reply_to: Any, persona: Any) -> tuple[list[Exchange], bool]:
     """What follows one conversation or each of several, and whether it was one."""
     if (table := table_from_dataset(inputs)) is None:
-        conversations, single = as_conversations(inputs)
+        ordered, single = ordered_conversations(inputs, linked=True)
+        conversations = [chat.conversation for chat in ordered]
     else:
         conversations = with_reply_columns(table).conversations
         single = len(conversations) == 1

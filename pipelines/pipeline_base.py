@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import torch
 from transformers import Pipeline
 
-from ..data.conversation import TURN_LIST_KEYS
+from ..data.conversation import is_turn
 from ..data.transcript import is_transcript, split_transcript
 from ..errors import InputError
 from ..models.base.configuration_base import check_task
@@ -116,10 +116,9 @@ def as_stream(inputs: Any, batch_size: int | None) -> tuple[Any, Iterator[list[A
         return inputs, None
     first = list(islice(items, 1))
     items = chain(first, items)
-    is_turn = first and (
-        hasattr(first[0], "is_blank") or (isinstance(first[0], Mapping) and first[0].keys().isdisjoint(TURN_LIST_KEYS))
-    )
-    return (list(items), None) if is_turn else (None, iter(lambda: list(islice(items, size)), []))
+    if first and is_turn(first[0]):  # the turns of one conversation
+        return list(items), None
+    return None, iter(lambda: list(islice(items, size)), [])
 
 
 def is_lone_message(text: str) -> bool:

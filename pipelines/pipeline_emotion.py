@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from itertools import chain
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -10,8 +11,9 @@ import torch
 from torch import Tensor
 from transformers import BatchFeature
 
-from ..data.conversation import Conversation, Turn, as_conversation, as_conversations, as_turn
+from ..data.conversation import Conversation, Turn, as_conversation, as_turn
 from ..data.tables.chat_table import ChatTable, table_from_dataset
+from ..data.tables.nested_turns import ordered_conversations
 from ..data.tables.reply_columns import with_reply_columns
 from ..data.transcript import is_transcript
 from ..errors import InputError
@@ -118,7 +120,7 @@ class ConversationEmotionPipeline(ConversationPipeline):
                 "this model reads later turns, so a turn's scores are not final when it arrives and it cannot "
                 "stream; call the pipeline on the whole conversation instead"
             )
-        return EmotionStream(self, as_conversation(history))
+        return EmotionStream(self, ordered_conversations([history], linked=False)[0][0].conversation)
 
     def preprocess(self, input_: Any, **_: Any) -> BatchFeature:  # pyright: ignore[reportIncompatibleMethodOverride]
         return self.processor(input_, return_tensors="pt")
@@ -147,8 +149,9 @@ class ConversationEmotionPipeline(ConversationPipeline):
             )
         if _are_texts(inputs) and any(text.strip() and "\n" not in text and not is_transcript(text) for text in inputs):
             inputs = list(map(_alone, inputs))  # plain messages, some of which may have a colon
-        conversations, single = as_conversations(inputs)
-        predictions = list(self._predict(conversations, settings))
+        ordered, single = ordered_conversations(inputs, linked=self.model.config.reads_reply_links)
+        answers = self._predict([chat.conversation for chat in ordered], settings)
+        predictions = [_by_place(chat.places, answer) for chat, answer in zip(ordered, answers, strict=True)]
         return predictions[0] if single else predictions
 
     def _predict(
@@ -159,10 +162,7 @@ class ConversationEmotionPipeline(ConversationPipeline):
             yield self.postprocess(chat.turns, logits, top_k)
 
     def _predict_rows(self, table: ChatTable, settings: Mapping[str, Any]) -> list[Prediction]:
-        by_row: dict[int, Prediction] = {}
-        for rows, predictions in zip(table.rows_of, self._predict(table.conversations, settings), strict=True):
-            by_row.update(zip(rows, predictions, strict=True))
-        return [by_row[row] for row in range(len(by_row))]
+        return _by_place(chain(*table.rows_of), chain.from_iterable(self._predict(table.conversations, settings)))
 
 
 class TextEmotionPipeline(ConversationEmotionPipeline):
@@ -187,12 +187,16 @@ class TextEmotionPipeline(ConversationEmotionPipeline):
         return answers[0] if isinstance(inputs, str) else answers
 
 
+def _by_place(places: Iterable[int], predictions: Iterable[Prediction]) -> list[Prediction]:
+    return [prediction for _, prediction in sorted(zip(places, predictions, strict=True), key=lambda pair: pair[0])]
+
+
 def _are_texts(inputs: Any) -> bool:
     return isinstance(inputs, Sequence) and not isinstance(inputs, str) and all(isinstance(i, str) for i in inputs)
 
 
 def _alone(text: str) -> Conversation:
-    return Conversation((Turn("", text),))
+    return Conversation((as_turn({"speaker": "", "text": text}),))
 
 
 def _ranked(scores: Mapping[str, float]) -> list[tuple[str, float]]:

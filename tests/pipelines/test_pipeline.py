@@ -135,3 +135,18 @@ def test_a_stream_that_failed_half_way_gives_no_wrong_scores(classify):
 def test_a_model_that_reads_later_turns_refuses_to_stream(build):
     with pytest.raises(InputError, match="reads later turns"):
         build(reads_later_turns=True).stream()
+
+
+def test_turns_with_times_are_read_in_their_order_by_every_route(classify, respond):
+    newest_first = [{**turn, "sent_at": f"2026-03-02 09:0{minute}"} for minute, turn in enumerate(CHAT)][::-1]
+    expected = probabilities(classify(CHAT)).flip(0)
+    nested = Dataset.from_list([{"turns": newest_first}])
+    for answer in (
+        classify(newest_first),
+        classify({"turns": newest_first}),
+        *classify([newest_first]),
+        *classify(nested),
+    ):
+        assert_close(probabilities(answer), expected)
+    assert classify.stream(newest_first).add("A", "ok") == classify.stream(CHAT).add("A", "ok")
+    assert respond([newest_first], seed=0) == respond([CHAT], seed=0)
