@@ -116,5 +116,7 @@ def export_bundle(run: str | Path, revision: str | None, bundle: Bundle) -> None
     for name, content in ((_SETTINGS, settings), (_ADAPTER_CONFIG, {name: adapter[name] for name in kept})):
         (bundle.folder / name).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
     weights = load_file(best / _ADAPTER_WEIGHTS)
+    if config.conversation_task == EMOTION:  # the run has since added any --label_odds
+        weights["base_model.model.classifier.bias"] = load_file(run / "model.safetensors")["classifier.bias"]
     save_file({name: tensor.half() for name, tensor in weights.items()}, bundle.folder / _ADAPTER_WEIGHTS)
     with_usual_modes(bundle.folder / _ADAPTER_WEIGHTS)

@@ -1,4 +1,4 @@
-# The bundled English model. docs/results.md has the commands, and makes runs/meld and runs/teacher.
+# The bundled English model. docs/results.md has the commands, and makes runs/meld.
 # bf16 needs a GPU, or a CPU with AVX-512 BF16 or AMX; elsewhere add --bf16 false.
 backbone: FacebookAI/roberta-base
 memory_backbone: sentence-transformers/all-MiniLM-L6-v2
@@ -11,24 +11,17 @@ per_device_train_batch_size: 4
 num_train_epochs: 3
 bf16: true
 typed_share: 0.2
+# Displeasure is split over four labels, so without this neutral wins on most mildly upset turns.
+label_odds: {anger: 2, disgust: 2, fear: 2, sadness: 2}
 
 train_file:
-  - {path: corpora/meld/train_sent_emo.csv, teacher: runs/meld, teacher_weight: 0.5, typed_share: 0.5}
-  # People who rate service chats see more displeasure than the written labels do, and it is split over four labels.
-  - path: corpus/written/support_*.jsonl
-    teacher: runs/meld
-    teacher_weight: 0.15
-    odds: {anger: 2.2, disgust: 2.2, fear: 2.2, sadness: 2.2}
-    typed_share: 0.15
-  - {path: "corpus/written/casual_[!e]*.jsonl", teacher: runs/meld, teacher_weight: 0.2}
-  - corpus/written/casual_emoji.jsonl  # that teacher cannot read emoji
+  - {path: corpora/meld/train_sent_emo.csv, teacher: runs/meld, teacher_weight: 0.5, typed_share: 0.35}
+  - {path: corpus/written/support_*.jsonl}
+  - {path: corpus/written/casual_*.jsonl}
   - path: corpora/goemotions/train.tsv
-    weight: 0.07
+    weight: 0.09
     labels: {annoyance: anger, nervousness: fear, disappointment: sadness, embarrassment: sadness, grief: sadness,
       remorse: sadness, admiration: joy, amusement: joy, excitement: joy, gratitude: joy, love: joy, pride: joy,
       relief: joy, approval: neutral, caring: neutral, confusion: neutral, curiosity: neutral, desire: neutral,
       realization: neutral, disapproval: null, optimism: null}
-unlabelled_file:
-  - {path: corpora/multidogo/software_test.tsv, speaker_column: none, teacher: runs/teacher, weight: 0.25}
-  - {path: corpora/irc/dev, teacher: runs/teacher, weight: 0.35}
 validation_file: [corpora/meld/dev_sent_emo.csv, corpus/written/held_out_english.jsonl]

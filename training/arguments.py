@@ -47,6 +47,7 @@ class TuningArguments:
     teacher: list[str] | None = _several("Emotions: trained models with the same labels, whose mean is learnt too.")
     teacher_weight: float | None = setting(None, "The teacher's share of a labelled turn's target. By default 0.5.")
     typed_share: float = setting(0.0, "Emotions: the share of conversations that lose capitals and punctuation.")
+    label_odds: str | None = setting(None, "Emotions: multiplies these labels' odds in the end, such as '{anger: 2}'.")
     replace_labels: bool = setting(False, "Emotions: a trained model keeps only the labels of the training data.")
     distractors: int | None = setting(None, "transfertransfo: wrong replies beside each true one. By default 3.")
     feature_cache: str | None = setting(None, "A folder in which runs share what frozen models compute.")

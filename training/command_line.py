@@ -116,8 +116,10 @@ def _check_mixture(model: ModelArguments, tuning: TuningArguments, data: DataArg
                 f"{source.path}: {unused[0]} applies to the files that are learnt, not to one that is scored"
             )
     if model.task != EMOTION:
-        if tuning.teacher or tuning.typed_share or unlabelled:
-            raise InputError("--teacher, --unlabelled_file and --typed_share apply to emotion models only")
+        if tuning.teacher or tuning.typed_share or tuning.label_odds or unlabelled:
+            raise InputError(
+                "--teacher, --unlabelled_file, --typed_share and --label_odds apply to emotion models only"
+            )
         if unused := [name for source in learnt for name in source.own_settings() if name not in source.reading]:
             raise InputError(f"a file's {unused[0]} applies to emotion models only")
     needs_teacher = [*unlabelled, *(source for source in learnt if source.teacher_weight)]

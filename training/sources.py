@@ -3,12 +3,14 @@
 import difflib
 import glob
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
+import torch
 import yaml
+from torch import Tensor
 
 from ..data.conversation import Conversation, Turn, as_label
 from ..data.options import ReadOptions
@@ -79,17 +81,32 @@ def as_source(entry: str) -> Source:
     """Reads a path, or a mapping such as `{path: chats.csv, weight: 2}`."""
     if not entry.lstrip().startswith("{") or Path(entry[:255]).exists():
         return Source(entry)
-    try:
-        # All as text, or labels such as `no` and `01` would turn into something else.
-        given = yaml.load(entry, yaml.BaseLoader)
-    except yaml.YAMLError:
-        given = None
+    given = _parsed(entry)
     if not isinstance(given, dict) or not isinstance(given.get("path"), str):
         raise InputError(f"a file with settings looks like {{path: chats.csv, weight: 2}}, but this is {entry[:80]}")
     path = given.pop("path")
     with errors_naming(path):
         reading = {name: str(given.pop(name)) for name in _READ_OPTIONS if name in given}
         return Source(path, reading=reading, **{name: _setting(name, value) for name, value in given.items()})
+
+
+def as_odds(text: str | None) -> dict[str, float]:
+    """Reads a factor per label, such as `{anger: 2}`."""
+    return _setting("odds", _parsed(text or "{}"))
+
+
+def odds_by_class(odds: Mapping[str, float], labels: Sequence[str]) -> Tensor:
+    if unknown := set(odds) - set(labels):
+        raise InputError(f"its odds name '{min(unknown)}', which is not one of: {', '.join(labels)}")
+    return torch.tensor([odds.get(label, 1.0) for label in labels])
+
+
+def _parsed(text: str) -> Any:
+    try:
+        # All as text, or labels such as `no` and `01` would turn into something else.
+        return yaml.load(text, yaml.BaseLoader)
+    except yaml.YAMLError:
+        return None
 
 
 def _setting(name: str, value: Any) -> Any:

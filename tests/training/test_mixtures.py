@@ -8,7 +8,7 @@ from runs import easy_run, parsed
 from tiny import LABELS, chat, easy_chats, probabilities, write_chats
 from torch.testing import assert_close
 
-from compm import Conversation, Turn
+from compm import Conversation, Turn, emotion_pipeline
 from compm.data.conversation import as_conversation
 from compm.training.emotion.mixture import Mixture
 from compm.training.run import build_trainer, read_task
@@ -144,3 +144,13 @@ def test_settings_that_would_do_nothing_are_refused(refusal, flags, tmp_path):
     assert "emotion models only" in refusal(
         "train", *flags, "--train_file", weighted, "--model", "gsn", "--task", "response"
     )
+
+
+def test_label_odds_move_the_finished_model_and_its_scores(command, refusal, flags, tmp_path):
+    flags += ["--train_file", tmp_path / "0.jsonl", "--max_steps", 1]
+    command("train", *flags)
+    command("train", *flags, "--label_odds", "{Joy: 50}", "--output_dir", tmp_path / "glad")
+    plain, glad = (probabilities(emotion_pipeline(tmp_path / name)(chat(4))) for name in ("run", "glad"))
+    assert_close(glad, torch.nn.functional.normalize(plain * torch.tensor([1, 50, 1]), p=1))
+    assert json.loads((tmp_path / "glad/scores.json").read_text())["validation"]["per_class"]["joy"]["recall"] == 1
+    assert "--label_odds: its odds name 'glee'" in refusal("train", *flags, "--label_odds", "{glee: 2}")

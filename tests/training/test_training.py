@@ -166,7 +166,9 @@ def test_a_checkpoint_cut_short_is_passed_over(command, flags, tmp_path, caplog)
 
 
 def test_the_trained_parts_and_their_backbone_give_the_runs_model(command, flags, tmp_path):
-    command("train", *flags, "--lora_rank", 4, "--memory_size", 8)
+    command(
+        "train", *flags, "--lora_rank", 4, "--memory_size", 8, "--label_odds", "{joy: 2}", "--memory_encoder_layers", 1
+    )
     bundle = replace(BUNDLES["emotion"], folder=tmp_path / "bundle")
     export_bundle(tmp_path / "run", None, bundle)
     model, processor = load_bundle(bundle)
@@ -226,7 +228,7 @@ def test_bf16_with_lora_saves_the_backbones_float32_weights(command, flags, back
 
 
 @pytest.mark.parametrize("recipe", sorted((ROOT / "recipes").glob("*.yaml")), ids=lambda path: path.stem)
-def test_each_recipe_runs_on_a_tiny_backbone(command, flags, backbone, comet, checkpoint, tmp_path, recipe):
+def test_each_recipe_runs_on_a_tiny_backbone(command, flags, backbone, comet, tmp_path, recipe):
     settings = yaml.safe_load(recipe.read_text())
     if settings.get("model") == "cosmic":
         flags += ["--comet", comet()]
@@ -238,8 +240,8 @@ def test_each_recipe_runs_on_a_tiny_backbone(command, flags, backbone, comet, ch
         flags = ["--backbone", backbone("gpt2"), "--train_file", atomic[0], "--validation_file", atomic[1], *flags[6:]]
     if "memory_backbone" in settings:
         flags += ["--memory_backbone", backbone("bert")]
-    if "unlabelled_file" in settings:
-        flags += ["--unlabelled_file", f"{{path: {flags[3]}, teacher: {checkpoint}}}"]
+    if "label_odds" in settings:
+        flags += ["--label_odds", "{anger: 2}"]
     command("train", recipe, *flags, "--max_steps", 2, "--sample", 2)
     assert read_json(tmp_path / "run/run.json")["model"] == settings.get("model", "compm")
     assert read_json(tmp_path / "run/scores.json")["validation"]

@@ -14,6 +14,7 @@ from torch import Tensor
 from transformers import EvalPrediction
 
 from ...data.conversation import Conversation, as_label
+from ...errors import errors_naming
 from ...evaluation.calibration import fit_temperature
 from ...evaluation.intervals import score_interval
 from ...evaluation.metrics import EmotionF1
@@ -28,6 +29,7 @@ from ...pretrained.loading import emotion_pipeline, model_labels
 from ..arguments import Arguments
 from ..conversation_task import ConversationTask
 from ..features import FeatureStore
+from ..sources import as_odds, odds_by_class
 from ..splits import Splits, read_splits
 from .curriculum import Curriculum
 from .mixture import Mixture
@@ -52,6 +54,8 @@ class EmotionTask(ConversationTask):
             self.selected_by = f"the mean of its parts' {self.selecting_metric}"
         if arguments.curriculum.enabled:
             Curriculum(arguments.curriculum, self.splits.train, self.splits.labels)  # a wrong flag is refused now
+        with errors_naming("--label_odds"):
+            self.offsets = odds_by_class(as_odds(arguments.tuning.label_odds), self.splits.labels).log()
         logger.info("labels: %s", ", ".join(self.splits.labels))
 
     def read_splits(self) -> Splits:
@@ -119,11 +123,14 @@ class EmotionTask(ConversationTask):
             classify.model.config.calibration_temperature * divisor
         )
         classify.model.config.save_pretrained(folder)
+        if self.offsets.any():
+            classify.model.classifier.bias.data += temperature * self.offsets.to(classify.device)
+            classify.save_pretrained(folder)
         before = self._scores_before()
 
         scores = {}
         for title, scored in turns.items():
-            scored.logits /= divisor
+            scored.logits = scored.logits / divisor + self.offsets.numpy()
             report = scores[title] = scored.report(metric, temperature) | _with_interval(scored, metric)
             if title in before:
                 report["before"] = before[title]

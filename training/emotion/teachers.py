@@ -9,11 +9,12 @@ from datasets.utils import tqdm
 from torch import Tensor
 
 from ...data.conversation import Conversation, as_label
-from ...errors import InputError
+from ...errors import InputError, errors_naming
 from ...pipelines.pipeline_emotion import ConversationEmotionPipeline, batches
 from ...pretrained.loading import emotion_pipeline
 from ..arguments import Arguments
 from ..features import TensorCache
+from ..sources import odds_by_class
 from ..splits import Part
 
 TEACHER_WEIGHT = 0.5
@@ -26,8 +27,8 @@ def with_targets(part: Part, labels: Sequence[str], arguments: Arguments) -> Par
     """
     source, tuning, conversations = part.source, arguments.tuning, part.conversations
     teachers = (tuning.teacher or ()) if source.teacher is None else source.teacher
-    if unknown := set(source.odds) - set(labels):
-        raise InputError(f"{part.name}: its odds name '{min(unknown)}', which is not one of: {', '.join(labels)}")
+    with errors_naming(part.name):
+        odds = odds_by_class(source.odds, labels)
     if not teachers and not source.odds:
         return part
     targets = [label_shares(conversation, labels) for conversation in conversations]
@@ -39,7 +40,6 @@ def with_targets(part: Part, labels: Sequence[str], arguments: Arguments) -> Par
         answers = [_probabilities(name, questions, labels, arguments) for name in teachers if asked]
         for index, *opinions in zip(asked, *answers, strict=True):
             targets[index].lerp_(torch.stack(opinions).mean(0), weights[index])
-    odds = torch.tensor([source.odds.get(label, 1.0) for label in labels])
     graded = [_graded(chat, labels, shares * odds) for chat, shares in zip(conversations, targets, strict=True)]
     return replace(part, conversations=graded)
 
