@@ -19,7 +19,8 @@ PARTS = ("prediction", "lengths", "training")
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", help="labelled conversations, such as MELD's test_sent_emo.csv")
-    parser.add_argument("--backbone", help="time untrained models on it (default: the bundled model and roberta-base)")
+    parser.add_argument("--backbone", help="time untrained models on it (default: roberta-base)")
+    parser.add_argument("--model", help="a trained one_pass model with that backbone twice, to score each precision")
     parser.add_argument("--device", type=torch.device, default=torch.accelerator.current_accelerator(True) or "cpu")
     parser.add_argument("--every", type=int, default=1, help="use every Nth conversation")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
@@ -31,7 +32,7 @@ def main() -> None:
 
     conversations = read_chats(arguments.file, labelled=True).conversations[:: arguments.every]
     turns = sum(len(conversation.turns) for conversation in conversations)
-    sides = Sides(arguments.backbone, arguments.device)
+    sides = Sides(arguments.backbone, arguments.model, arguments.device)
     print(f"{describe_machine(sides.device)}\n{sides.backbone}: {len(conversations)} conversations, {turns} turns")
     if arguments.only:
         rate = turns / seconds(sides.pipeline(arguments.only), conversations)

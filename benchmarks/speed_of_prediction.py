@@ -56,7 +56,7 @@ def report_prediction(sides: Sides, conversations: Sequence[Conversation]) -> No
         rate = median(measured[kernel] for measured in rates)
         print(f"  {useful / rate:.0%} of the {rate / 1e9:.0f} of a float32 product by {kernel}")
     print(f"Its processor takes {seconds(one_pass.processor, conversations) / spent[ONE_PASS]:.1%} of its time.")
-    if sides.bundled:
+    if sides.trained:
         _report_drift({name: got for name, got in answers.items() if ONE_PASS in name}, conversations, one_pass.labels)
 
 

@@ -14,10 +14,10 @@ LABELS = "abcdefg"
 
 
 class Sides:
-    """Time does not depend on the weights' values, so only the bundled model, which is also scored, is trained."""
+    """Time does not depend on the weights' values, so only `trained`, a `one_pass` model that is also scored, is."""
 
-    def __init__(self, backbone: str | None, device: torch.device) -> None:
-        self.bundled, self.backbone, self.device = backbone is None, backbone or BackboneSettings.backbone, device
+    def __init__(self, backbone: str | None, trained: str | None, device: torch.device) -> None:
+        self.trained, self.backbone, self.device = trained, backbone or BackboneSettings.backbone, device
         self.pipelines: dict[str, Any] = {}
 
     def untrained(self, context_mode: str, labels: Sequence[str] = LABELS, **settings: Any) -> tuple[Any, Any]:
@@ -32,9 +32,9 @@ class Sides:
             mode, _, precision = name.partition(", ")
             if precision:
                 model, processor = self.pipeline(mode).model, self.pipeline(mode).processor
-            elif mode == ONE_PASS and self.bundled:
-                bundled = emotion_pipeline(device=self.device)
-                model, processor = bundled.model, bundled.processor
+            elif mode == ONE_PASS and self.trained:
+                loaded = emotion_pipeline(self.trained, device=self.device)
+                model, processor = loaded.model, loaded.processor
             else:
                 model, processor = self.untrained(mode)
             self.pipelines[name] = ConversationEmotionPipeline(
