@@ -103,7 +103,8 @@ def dataset_id(source: str) -> str:
 def with_dataset_ids(card: str) -> str:
     """The same card, unless the Hub would refuse its results for their data's ids, as it does 0.5.0's."""
     parsed = ModelCard(card, ignore_metadata_errors=True)
-    refused = [result for result in parsed.data.eval_results or () if not _HUB_ID.fullmatch(str(result.dataset_type))]
+    results = parsed.data.get("eval_results") or ()
+    refused = [result for result in results if not _HUB_ID.fullmatch(str(result.dataset_type))]
     for result in refused:
         result.dataset_type = dataset_id(str(result.dataset_type))
     return str(parsed) if refused else card

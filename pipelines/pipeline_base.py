@@ -49,7 +49,7 @@ class ConversationPipeline(Pipeline):
         """`settings` are keywords of a call, which then hold for every call that does not give its own."""
         check_task(model.config, self.conversation_task, "this model")
         if (processor := processor or model.own_processor()) is None:
-            raise InputError(missing_processor(model.name_or_path))
+            raise InputError(missing_processor(str(model.name_or_path)))
         processor.check_matches(model.config)
         # `pipeline()` has already used these, and passes them on.
         self.defaults = {name: v for name, v in settings.items() if name not in ("local_files_only", "torch_dtype")}

@@ -18,6 +18,7 @@ train_file:
   - {path: corpora/meld/train_sent_emo.csv, teacher: runs/meld, teacher_weight: 0.5, typed_share: 0.35}
   - {path: corpus/written/support_*.jsonl}
   - {path: corpus/written/casual_*.jsonl}
+  - {path: corpus/written/short_*.jsonl, weight: 2}
   - path: corpora/goemotions/train.tsv
     weight: 0.09
     labels: {annoyance: anger, nervousness: fear, disappointment: sadness, embarrassment: sadness, grief: sadness,

@@ -81,6 +81,7 @@ class ConversationPreTrainedModel(CarriesOwnCode, PreTrainedModel):
         loaded: Any = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
         if pretrained_model_name_or_path is not None:
             place = {name: kwargs[name] for name in (*HUB_ARGUMENTS, "subfolder") if name in kwargs}
+            place["trust_remote_code"] = False  # its class is at hand, and transformers would stop to ask
             model = loaded[0] if isinstance(loaded, tuple) else loaded
             model.find_processor = partial(cls.processor_class.from_pretrained, pretrained_model_name_or_path, **place)
         return loaded

@@ -1,10 +1,11 @@
 """Commonsense vectors: the state of a COMET model (Bosselut et al., 2019) just before it writes an inference."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig, PreTrainedModel
 
 from ...data.relations import RELATIONS
 from ...errors import InputError
@@ -36,7 +37,7 @@ def load_comet(name: str) -> tuple[PreTrainedModel, list[list[int]]]:
     return load_pretrained(config), prompts
 
 
-def relation_prompts(tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig) -> list[list[int]]:
+def relation_prompts(tokenizer: Any, config: PreTrainedConfig) -> list[list[int]]:
     """A relation's token is spelt `<xIntent>` or `xIntent`. `[GEN]` follows for BART, and wherever it is a token."""
     added = tokenizer.get_added_vocab()
     tokens = [added.get(f"<{relation}>", added.get(relation)) for relation in RELATIONS]

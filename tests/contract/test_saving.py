@@ -21,8 +21,10 @@ from transformers import AutoModel, AutoModelForSequenceClassification, AutoProc
 chats, results = json.loads(sys.argv[1]), []
 for folder in sys.argv[2:]:
     # Saved again from the remote classes alone, the folder must still be whole.
-    for auto in (AutoModelForSequenceClassification, AutoProcessor):
-        auto.from_pretrained(folder, trust_remote_code=True).save_pretrained(folder + "-again")
+    model = AutoModelForSequenceClassification.from_pretrained(folder, trust_remote_code=True)
+    model.save_pretrained(folder + "-again")
+    AutoProcessor.from_pretrained(folder, trust_remote_code=True).save_pretrained(folder + "-processor")
+    AutoProcessor.from_pretrained(folder + "-processor", trust_remote_code=True)
     for path in (folder, folder + "-again"):
         inputs = AutoProcessor.from_pretrained(path, trust_remote_code=True)(chats, return_tensors="pt")
         classifier = AutoModelForSequenceClassification.from_pretrained(path, trust_remote_code=True)
