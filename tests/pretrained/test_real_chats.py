@@ -1,4 +1,7 @@
-"""The bundled emotion models on the kinds of turn that real chats hold. Every line is invented, and none was learnt."""
+"""The bundled emotion models on the kinds of turn that real chats hold. Every line is invented.
+
+None is in the training data, which does have stock phrases close to the first sarcasm and the first apology.
+"""
 
 import json
 

@@ -203,7 +203,7 @@ def test_a_run_does_not_resume_on_other_bundled_weights(command, refusal, flags,
         (["--task", "response"], "use --model gsn or transfertransfo"),
         (["--graph_iterations", 2], "--graph_iterations does not apply to this compm emotion model"),
         (["--distractors", 2], "--distractors applies to transfertransfo only"),
-        (["--test_file", ROOT / "examples/support_chats.csv"], "not the model's: fear, sadness, surprise"),
+        (["--test_file", ROOT / "examples/support_chats.csv"], "not the model's: fear, surprise"),
     ],
 )
 def test_mistakes_give_one_line(refusal, flags, extra, message):
