@@ -12,9 +12,9 @@ demo: .venv/predicts
 test: .venv/develops
 	$(BIN)/pytest
 
-# The contract, on the lowest supported transformers.
+# The contract, on the lowest supported transformers, whose huggingface_hub lacks the newer one's pytest plugin.
 test-oldest: .venv/develops .venv/transformers-$(OLDEST)
-	PYTHONPATH=$(CURDIR)/.venv/transformers-$(OLDEST) $(BIN)/pytest tests/contract tests/pretrained/test_released_checkpoints.py
+	PYTHONPATH=$(CURDIR)/.venv/transformers-$(OLDEST) $(BIN)/pytest -p no:huggingface_hub tests/contract tests/pretrained/test_released_checkpoints.py
 
 check-gpu: .venv/develops
 	$(BIN)/python -c "import sys, torch; torch.accelerator.is_available() or sys.exit('torch sees no GPU')"
