@@ -122,6 +122,10 @@ class ConversationEmotionPipeline(ConversationPipeline):
             )
         return EmotionStream(self, ordered_conversations([history], linked=False)[0][0].conversation)
 
+    def add_many(self, turns: Iterable[tuple["EmotionStream", str, str]]) -> list[Prediction]:
+        """Labels the next turn of many streams, each given as `(stream, speaker, text)`."""
+        return [stream.add(speaker, text) for stream, speaker, text in turns]
+
     def preprocess(self, input_: Any, **_: Any) -> BatchFeature:  # pyright: ignore[reportIncompatibleMethodOverride]
         return self.processor(input_, return_tensors="pt")
 

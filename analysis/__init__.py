@@ -1,0 +1,1 @@
+"""From labels to answers: data frames, summaries, corrections and Spark."""

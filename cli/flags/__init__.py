@@ -1,0 +1,1 @@
+"""Each command's flags. Nothing here imports torch, so `--help` answers at once."""

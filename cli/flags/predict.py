@@ -1,0 +1,16 @@
+"""The flags of `compm predict`."""
+
+from .common import NewCommand, add_input_flags, add_precision_flag
+
+
+def add_commands(command: NewCommand) -> None:
+    predict = command("predict", "label every message of a file")
+    predict.add_argument(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help=".csv, .tsv, .xlsx, .json, .jsonl, .parquet, or .html for a report "
+        "(default: a table in a terminal, CSV in a pipe)",
+    )
+    add_input_flags(predict)
+    add_precision_flag(predict)
