@@ -15,7 +15,7 @@ from compm.data.results import Results
 from .emotions import colours_of, is_negative
 
 
-def write_report(results: Results, path: Path, title: str) -> None:
+def write_report(results: Results, path: Path, title: str, customer: str | None = None) -> None:
     path.write_text(report_page(results, title), encoding="utf-8")
 
 
