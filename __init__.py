@@ -9,6 +9,7 @@ from transformers import (
     AutoProcessor,
 )
 
+from .analysis.frames import label
 from .configuration_compm import CoMPMConfig
 from .data.conversation import Conversation, Turn
 from .data.tables.columns import ColumnNames
@@ -75,5 +76,6 @@ __all__ = [
     "TransferTransfoProcessor",
     "Turn",
     "emotion_pipeline",
+    "label",
     "response_pipeline",
 ]

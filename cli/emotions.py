@@ -1,29 +1,26 @@
-"""How emotions are shown: their colours, and which of them count as negative."""
+"""The colours in which emotions are shown."""
 
 import colorsys
 from collections.abc import Sequence
 
-# Mid tones, which read on a light page and in a dark terminal. Each line holds the names that corpora give one emotion.
-_NEGATIVE = {
-    "anger angry mad negative": "#d63b3b",
-    "frustrated frustration annoyed annoyance irritation negative-other": "#b5651d",
-    "disgust disgusted contempt hate": "#7d8a1e",
-    "fear scared afraid": "#9457c9",
-    "worried anxious anxiety": "#cf5fa5",
-    "sadness sad": "#3d76d1",
-    "depress depressed disappointed disappointment shame guilt regret": "#5b5fa8",
-}
-_OTHER = {
+from compm.analysis.negativity import NEGATIVE_EMOTIONS
+from compm.analysis.negativity import is_negative as is_negative
+
+# Mid tones, which read on a light page and in a dark terminal. Each key holds the names that corpora give one emotion.
+_TONES = {
+    NEGATIVE_EMOTIONS["anger"]: "#d63b3b",
+    NEGATIVE_EMOTIONS["frustration"]: "#b5651d",
+    NEGATIVE_EMOTIONS["disgust"]: "#7d8a1e",
+    NEGATIVE_EMOTIONS["fear"]: "#9457c9",
+    NEGATIVE_EMOTIONS["anxiety"]: "#cf5fa5",
+    NEGATIVE_EMOTIONS["sadness"]: "#3d76d1",
+    NEGATIVE_EMOTIONS["disappointment"]: "#5b5fa8",
     "neutral": "#9aa0a8",
     "joy joyful happy happiness positive": "#1fa463",
     "surprise surprised astonished excited": "#e0a012",
     "peaceful relaxed": "#21a7b5",
 }
-_COLOURS = {name: colour for names, colour in (_NEGATIVE | _OTHER).items() for name in names.split()}
-
-
-def is_negative(label: str) -> bool:
-    return _COLOURS.get(label.lower()) in _NEGATIVE.values()
+_COLOURS = {name: colour for names, colour in _TONES.items() for name in names.split()}
 
 
 def colours_of(labels: Sequence[str]) -> list[str]:

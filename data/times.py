@@ -20,7 +20,7 @@ _LOCALES = (
     "el hu ro bg sv da nb fi ca sw fil"
 )
 _LONGEST_TIME = 100
-_NO_YEAR = "1972"  # stands in for a year that is left out: a leap year, and before any chat
+NO_YEAR = "1972"  # stands in for a year that is left out: a leap year, and before any chat
 _BUDDHIST_ERA = 543
 _EPOCH = datetime(1970, 1, 1)
 
@@ -57,7 +57,7 @@ def date_readings(cell: Any) -> Readings:
     if found := _COMPACT.match(text):
         text = found.expand(r"\1-\2-\3 \4:\5:") + text[found.end() :]
     if found := _DAY_AND_MONTH.match(text):
-        text = f"{found[0].rstrip('.')}{found[2]}{_NO_YEAR}{text[found.end() :]}"
+        text = f"{found[0].rstrip('.')}{found[2]}{NO_YEAR}{text[found.end() :]}"
     if (found := _NUMERIC_DATE.search(text)) and not _MONTH_BETWEEN_DASHES.search(text, 0, found.start()):
         days, before = _numeric_days(*found.groups()), text[: found.start()]
         clock_text = before if ":" in before else text[found.end() :]
@@ -126,7 +126,7 @@ def net_direction(seconds: Sequence[float | None]) -> int:
 
 def _over_new_year(moments: list[datetime | None]) -> list[datetime | None]:
     """Where dates without a year fall in both December and January, the later months belong to the year before."""
-    year = int(_NO_YEAR)
+    year = int(NO_YEAR)
     if not {1, 12} <= {moment.month for moment in moments if moment and moment.year == year}:
         return moments
     return [m.replace(year=year - 1) if m and m.year == year and m.month > 6 else m for m in moments]
@@ -145,7 +145,7 @@ def _numeric_days(first: str, separator: str, second: str, third: str) -> tuple[
 @lru_cache(maxsize=2**12)
 def _worded_day(text: str, *, has_clock: bool) -> date | None:
     numbers, words = re.findall(r"\d+", text), re.findall(r"[^\d\s,./()-]+", text.casefold())
-    numbers += [_NO_YEAR] * (has_clock and len(numbers) == 1)
+    numbers += [NO_YEAR] * (has_clock and len(numbers) == 1)
     if len(numbers) != 2 or not 0 < len(words) <= 6:
         return None
     months = _locale_words()[0]

@@ -5,16 +5,15 @@ import io
 import json
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO
+from typing import Any, BinaryIO, Protocol, TextIO
 
 from ..errors import InputError
 from .conversation import encodable
 from .formats.cells import cell_text
-from .results import Results
 from .tables.table import Table
 
 XLSX_MAX_ROWS = 1_048_575
@@ -25,11 +24,20 @@ _FORMULA_START = re.compile(r"\s*[=+\-@]")
 _SIGNED_NUMBER = re.compile(r"\s*[+-]\d[\d.,]*(?:[eE][+-]?\d+)?\s*")
 
 
-def write_csv(results: Results, stream: TextIO, separator: str = ",") -> None:
+class Sheet(Protocol):
+    """What can be written: predictions, or a summary of them."""
+
+    @property
+    def header(self) -> list[str]: ...
+
+    def rows(self) -> Iterable[Sequence[Any]]: ...
+
+
+def write_csv(results: Sheet, stream: TextIO, separator: str = ",") -> None:
     """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
     writer = csv.writer(stream, delimiter=separator)
-    writer.writerow(map(_inert, results.header))
-    writer.writerows(map(_inert, row) for row in results.rows())
+    writer.writerow(map(inert_text, results.header))
+    writer.writerows(map(inert_text, row) for row in results.rows())
 
 
 def check_fits_workbook(table: Table, labels: int) -> None:
@@ -42,24 +50,24 @@ def check_fits_workbook(table: Table, labels: int) -> None:
             raise InputError(f"{table.place(row)} has a cell over Excel's {XLSX_MAX_CHARACTERS:,} characters; {advice}")
 
 
-def _write_delimited(results: Results, path: Path, separator: str) -> None:
+def _write_delimited(results: Sheet, path: Path, separator: str) -> None:
     # Without the byte-order mark, Excel reads the file in the local code page.
     with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as stream:
         write_csv(results, stream, separator)
 
 
-def _write_json_lines(results: Results, path: Path) -> None:
+def _write_json_lines(results: Sheet, path: Path) -> None:
     with path.open("w", encoding="utf-8", errors="backslashreplace") as stream:
         stream.writelines(f"{record}\n" for record in _json_records(results))
 
 
-def _write_json(results: Results, path: Path) -> None:
+def _write_json(results: Sheet, path: Path) -> None:
     with path.open("w", encoding="utf-8", errors="backslashreplace") as stream:
         stream.writelines(f"{',' if i else '['}\n{record}" for i, record in enumerate(_json_records(results)))
         stream.write("\n]\n")
 
 
-def _write_parquet(results: Results, path: Path) -> None:
+def _write_parquet(results: Sheet, path: Path) -> None:
     from .formats.parquet import write_parquet  # slow to import
 
     write_parquet(path, _distinct(results.header), list(zip(*results.rows(), strict=True)))
@@ -72,7 +80,7 @@ class _OpenBuffer(io.BytesIO):
         pass
 
 
-def _write_workbook(results: Results, path: Path) -> None:
+def _write_workbook(results: Sheet, path: Path) -> None:
     from xlsxwriter.exceptions import FileCreateError
 
     packed = _OpenBuffer()
@@ -83,7 +91,7 @@ def _write_workbook(results: Results, path: Path) -> None:
     path.write_bytes(packed.getbuffer())
 
 
-def _fill_workbook(results: Results, stream: BinaryIO, scratch: Path) -> None:
+def _fill_workbook(results: Sheet, stream: BinaryIO, scratch: Path) -> None:
     import xlsxwriter
 
     with xlsxwriter.Workbook(stream, {"constant_memory": True, "tmpdir": str(scratch), "use_zip64": True}) as book:
@@ -116,7 +124,7 @@ def _write_text(sheet: Any, row: int, column: int, text: str, style: Any = None)
         sheet.write_string(row, column, text, style)
 
 
-def _json_records(results: Results) -> Iterator[str]:
+def _json_records(results: Sheet) -> Iterator[str]:
     header = _distinct(results.header)
     for row in results.rows():
         cells = (None if isinstance(cell, float) and not math.isfinite(cell) else cell for cell in row)
@@ -139,12 +147,13 @@ def _as_string(cell: Any) -> str:
     return cell_text(cell)
 
 
-def _inert(cell: Any) -> str:
+def inert_text(cell: Any) -> str:
+    """A cell as text that no spreadsheet would run as a formula."""
     text = _as_string(cell)
     return f"'{text}" if _FORMULA_START.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
 
 
-WRITERS: dict[str, Callable[[Results, Path], None]] = {
+WRITERS: dict[str, Callable[[Sheet, Path], None]] = {
     ".csv": partial(_write_delimited, separator=","),
     ".tsv": partial(_write_delimited, separator="\t"),
     ".xlsx": _write_workbook,

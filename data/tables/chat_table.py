@@ -8,7 +8,7 @@ from typing import Any
 from ...errors import InputError
 from ..conversation import MAX_TURNS, TURN_LIST_KEYS, Conversation, is_turn, own_words, turn_keys, turn_of
 from .column_choice import choose_columns
-from .columns import NO_COLUMN, ColumnNames, candidates
+from .columns import NO_COLUMN, ColumnNames, candidates, prediction_columns
 from .convokit_table import convokit_table
 from .discord_table import discord_table
 from .kakaotalk_table import kakaotalk_table
@@ -59,12 +59,15 @@ def _grouped(table: Table, names: ColumnNames, labelled: bool, date_order: str |
     rows_by_key: dict[Any, list[int]] = {}
     for row, key in enumerate(keys):
         rows_by_key.setdefault(key, []).append(row)
-    rows_of, order = in_turn_order(table, list(rows_by_key.values()), columns, names, date_order)
-    if table.exported and any(len(rows) > MAX_TURNS for rows in rows_of):
+    rows_of, order, times, numbers = in_turn_order(table, list(rows_by_key.values()), columns, names, date_order)
+    if (table.exported or prediction_columns(table.header)) and any(len(rows) > MAX_TURNS for rows in rows_of):
         rows_of = [rows[start : start + MAX_TURNS] for rows in rows_of for start in range(0, len(rows), MAX_TURNS)]
         table = replace(table, notes=(*table.notes, f"long chats cut into parts of {MAX_TURNS:,} messages"))
 
-    chats = ChatTable(table, [], rows_of, f"{columns.described(table.header)}; {order}")
+    method = f"{columns.described(table.header)}; {order}"
+    chats = ChatTable(
+        table, [], rows_of, method, columns=columns, ordered_by=times, numbered_by=numbers, date_order=date_order
+    )
     for rows in rows_of:
         turns = []
         for row in rows:

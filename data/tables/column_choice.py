@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from statistics import fmean
 from typing import Any
@@ -11,6 +10,7 @@ from ..times import clock_seconds, date_readings
 from .columns import (
     REPLY_TO_NAMES,
     ColumnNames,
+    Columns,
     column_error,
     find_column,
     has_usual_name,
@@ -18,6 +18,7 @@ from .columns import (
     looks_like_id,
     name_words,
     plain_name,
+    prediction_columns,
 )
 from .table import Table
 
@@ -35,19 +36,6 @@ _MEDIA_AND_TRACKS = {
 _FLAGS = {"true", "false", "yes", "no", "0", "1", "", "None"}
 
 
-@dataclass(frozen=True)
-class Columns:
-    """Positions in the header."""
-
-    text: int
-    speaker: int | None
-    conversation: int | None
-    label: int | None
-
-    def described(self, header: Sequence[str]) -> str:
-        return ", ".join(f"{role} '{header[column]}'" for role, column in vars(self).items() if column is not None)
-
-
 def choose_columns(table: Table, names: ColumnNames, *, labelled: bool) -> Columns:
     header = table.header
     text = find_column("text", header, names)
@@ -57,10 +45,11 @@ def choose_columns(table: Table, names: ColumnNames, *, labelled: bool) -> Colum
     if labelled and label is None:
         raise column_error("no column has a usual name for the labels", "label", header)
     columns = Columns(text, find_column("speaker", header, names), find_column("conversation", header, names), label)
+    taken = {*vars(columns).values(), *prediction_columns(header)}
     others = [
         column
         for column, name in enumerate(header)
-        if column not in vars(columns).values()
+        if column not in taken
         and not (has_usual_name("label", name) or name == names.label or plain_name(name) in REPLY_TO_NAMES)
     ]
     if names.text is None:

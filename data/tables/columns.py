@@ -8,6 +8,8 @@ from ...errors import InputError
 
 NO_COLUMN = "none"
 
+PREDICTED, CONFIDENCE, PROBABILITY_PREFIX = "predicted_emotion", "confidence", "p_"
+
 REPLY_TO_NAMES = ("replyto", "replytoid", "inreplyto", "inreplytoid", "replytomessageid")
 
 _ID_SUFFIXES = ("id", "no", "nr", "num", "number", "ref", "key", "uuid", "guid")
@@ -64,6 +66,19 @@ class ColumnNames:
         return replace(defaults, **{role: name for role, name in vars(self).items() if name is not None})
 
 
+@dataclass(frozen=True)
+class Columns:
+    """Positions in the header."""
+
+    text: int
+    speaker: int | None
+    conversation: int | None
+    label: int | None
+
+    def described(self, header: Sequence[str]) -> str:
+        return ", ".join(f"{role} '{header[column]}'" for role, column in vars(self).items() if column is not None)
+
+
 def plain_name(name: object) -> str:
     """`Ticket ID`, `ticket_id` and `ticketId` are one name; `Ticket #` is `ticketno`."""
     return re.sub(r"[\W_]+", "", str(name).replace("#", "no")).casefold()
@@ -78,6 +93,15 @@ def position_of(header: Sequence[str], *names: str) -> int | None:
     """The column with the first of these plain names that the header has."""
     plain = list(map(plain_name, header))
     return next((plain.index(name) for name in names if name in plain), None)
+
+
+def prediction_columns(header: Sequence[str]) -> list[int]:
+    """The columns that `compm predict` added, if the table is its output."""
+    if PREDICTED not in header:
+        return []
+    first = header.index(PREDICTED)
+    later = enumerate(header[first:], first)
+    return [column for column, name in later if name in (PREDICTED, CONFIDENCE) or name.startswith(PROBABILITY_PREFIX)]
 
 
 def has_usual_name(role: str, name: str) -> bool:
@@ -121,8 +145,15 @@ def looks_like_id(name: str) -> bool:
     return any(word in _ID_SUFFIXES for word in name_words(name)[-1:])
 
 
+def listed(names: Sequence[str], most: int = 40) -> str:
+    """The first names, each cut short, for a message."""
+    shown = [name if len(name) <= 40 else f"{name[:37]}..." for name in names[:most]]
+    return ", ".join(shown) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
 def column_error(cause: str, role: str, header: Sequence[str], or_else: str = "") -> InputError:
     """Names the cause, the columns found and the flag that settles it."""
-    shown = ", ".join(name if len(name) <= 40 else f"{name[:37]}..." for name in header[:40])
     other_way = f", or pass --{role}_column {NO_COLUMN} {or_else}" if or_else else ""
-    return InputError(f"{cause} (columns found: {shown}); name the {role} column with --{role}_column{other_way}")
+    return InputError(
+        f"{cause} (columns found: {listed(header)}); name the {role} column with --{role}_column{other_way}"
+    )

@@ -47,7 +47,10 @@ def with_answers(chats: ChatTable, asking: int, answering: int) -> ChatTable:
     notes = (*source.notes, f"two turns a row, the second from '{header[answering]}'")
     table = Table([*header, *TURN_COLUMNS], rows, lines, form=source.form, notes=notes)
     rows_of = [[2 * row + second for row in own_rows for second in range(2)] for own_rows in chats.rows_of]
-    return replace(chats, table=table, conversations=conversations, rows_of=rows_of)
+    columns = replace(chats.columns, speaker=len(header), text=len(header) + 1)
+    times = chats.ordered_by
+    times = times and replace(times, readings=[[time for time in own for _ in range(2)] for own in times.readings])
+    return replace(chats, table=table, conversations=conversations, rows_of=rows_of, columns=columns, ordered_by=times)
 
 
 def _holds_words(cells: list[Any]) -> bool:

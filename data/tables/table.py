@@ -7,7 +7,12 @@ from typing import Any
 
 from ...errors import InputError
 from ..conversation import Conversation, as_text, is_missing, printable
-from .columns import ColumnNames
+from ..times import DAY_SECONDS
+from .columns import ColumnNames, Columns
+
+DATE, CLOCK, NUMBER = "date", "clock", "number"
+
+Seconds = Sequence[float | None]
 
 _SAMPLED_ROWS = 200
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
@@ -70,6 +75,33 @@ class Table:
         return replace(self, header=[*self.header, name], rows=rows)
 
 
+@dataclass(frozen=True)
+class TimeColumn:
+    """A column of dates, of clocks or of numbers, or one of days together with one of clocks.
+
+    Attributes:
+        position: Its place in the header; of two columns, that of the days.
+        rank: 2 if its name says that it is the time of sending, 1 if that it is a time, -1 if that it is the time of
+            something else, and otherwise 0.
+        readings: Each row's time, twice if the dates fit both day first and month first.
+    """
+
+    name: str
+    position: int
+    kind: str
+    rank: int
+    readings: list[Seconds]
+
+    @property
+    def has_only_days(self) -> bool:
+        return self.kind == DATE and not any(second and second % DAY_SECONDS for second in self.readings[0])
+
+    @property
+    def merit(self) -> tuple[bool, bool, bool, int]:
+        """Greater for a column that is likelier to say when each message was sent."""
+        return self.rank >= 0, self.kind != CLOCK, not self.has_only_days, self.rank
+
+
 @dataclass
 class ChatTable:
     """A table and its conversations: `rows_of[c][t]` is the row that holds turn t of conversation c.
@@ -77,6 +109,10 @@ class ChatTable:
     Attributes:
         method: Which columns were read, and in what order.
         source: The file or dataset.
+        columns: The columns that were read.
+        ordered_by: The time column that put the turns in order, if one did.
+        numbered_by: The column of turn numbers that did, before any times.
+        date_order: How the user said to read its dates.
     """
 
     table: Table
@@ -84,6 +120,10 @@ class ChatTable:
     rows_of: list[list[int]] = field(default_factory=list)
     method: str = ""
     source: str = ""
+    columns: Columns = field(kw_only=True)
+    ordered_by: TimeColumn | None = None
+    numbered_by: int | None = None
+    date_order: str | None = None
 
     @property
     def summary(self) -> str:

@@ -3,15 +3,13 @@
 import math
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from contextlib import suppress
+from datetime import datetime, timedelta, timezone
 from typing import Any
 
-from ..times import DAY_SECONDS, clock_seconds, date_readings, epoch_seconds, fitting_readings
+from ..times import clock_seconds, date_readings, epoch_seconds, fitting_readings
 from .columns import looks_like_id, name_words, plain_name
-from .table import Table
-
-DATE, CLOCK, NUMBER = "date", "clock", "number"
+from .table import CLOCK, DATE, NUMBER, Seconds, Table, TimeColumn
 
 _SENT_NAME = re.compile(
     r"(?:message|msg|comment)?(?:timestamp|ts|sent|created|posted|start|begin)(?:at|on|time|date|utc|ms)*"
@@ -27,28 +25,9 @@ _OTHER_TIME_WORDS = {
     *("order", "delivery", "purchase", "exported", "annotated", "labelled", "labeled", "reviewed", "phone", "last"),
 }
 _SPREADSHEET_DAYS = (36_526, 60_000)  # the years 2000 to 2064
-
-Seconds = Sequence[float | None]
-
-
-@dataclass(frozen=True)
-class TimeColumn:
-    """A column of dates, of clocks or of numbers, or one of days together with one of clocks.
-
-    Attributes:
-        rank: 2 if its name says that it is the time of sending, 1 if that it is a time, -1 if that it is the time of
-            something else, and otherwise 0.
-        readings: Each row's time, twice if the dates fit both day first and month first.
-    """
-
-    name: str
-    kind: str
-    rank: int
-    readings: list[Seconds]
-
-    @property
-    def has_only_days(self) -> bool:
-        return self.kind == DATE and not any(second and second % DAY_SECONDS for second in self.readings[0])
+_EPOCH_SECONDS = (1e9, 2.2e9)  # the years 2001 to 2039
+_EPOCH_UNITS = (1, 1e3, 1e6, 1e9)
+_DATE_DIGITS = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?")
 
 
 def time_columns(table: Table, taken: Collection[int | None], named: int | None, order: str | None) -> list[TimeColumn]:
@@ -58,7 +37,7 @@ def time_columns(table: Table, taken: Collection[int | None], named: int | None,
     for column, name in enumerate(table.header):
         if (column not in taken or column == named) and (kind := _kind(table, column, column == named, has_days)):
             cells = [row[column] for row in table.rows]
-            found[column] = TimeColumn(name, kind, _rank(name), _readings(cells, kind, order))
+            found[column] = TimeColumn(name, column, kind, _rank(name), _readings(cells, kind, order))
     days = [column for column, times in found.items() if times.has_only_days and (times.rank >= 0 or column == named)]
     for clock in [column for column, times in found.items() if times.kind == CLOCK and days]:
         day = named if named in days else min(days, key=lambda day: (found[day].rank <= 0, abs(clock - 0.5 - day)))
@@ -85,6 +64,17 @@ def as_number(cell: Any) -> float | None:
     except (TypeError, ValueError, OverflowError):
         return None
     return number if math.isfinite(number) and not isinstance(cell, bool) else None
+
+
+def moment_of_number(number: float) -> datetime | None:
+    """The date that a number stands for: in digits such as 20260302, as a spreadsheet's days, or since 1970."""
+    if _DATE_DIGITS.fullmatch(digits := f"{number:.0f}"):
+        with suppress(ValueError):
+            return datetime.strptime(digits.ljust(14, "0"), "%Y%m%d%H%M%S")
+    if _SPREADSHEET_DAYS[0] <= number < _SPREADSHEET_DAYS[1]:
+        return datetime(1899, 12, 30) + timedelta(number)
+    unit = next((unit for unit in _EPOCH_UNITS if _EPOCH_SECONDS[0] <= number / unit < _EPOCH_SECONDS[1]), None)
+    return None if unit is None else datetime.fromtimestamp(number / unit, timezone.utc)
 
 
 def _rank(name: str) -> int:
@@ -121,9 +111,9 @@ def _are_moments(numbers: Sequence[float], rank: int) -> bool:
     low, high = min(numbers), max(numbers)
     if rank == 2:
         return not set(numbers) <= {0, 1}  # a flag called `sent`
-    since_1970 = any(1e9 * unit <= low and high < 2.2e9 * unit for unit in (1, 1e3, 1e6, 1e9))
+    since_1970 = any(_EPOCH_SECONDS[0] * unit <= low and high < _EPOCH_SECONDS[1] * unit for unit in _EPOCH_UNITS)
     in_days = _SPREADSHEET_DAYS[0] <= low and high < min(_SPREADSHEET_DAYS[1], low + 3660)
-    in_digits = all(re.fullmatch(r"(?:19|20)\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?", f"{n:.0f}") for n in numbers)
+    in_digits = all(_DATE_DIGITS.fullmatch(f"{number:.0f}") for number in numbers)
     return since_1970 or (rank == 1 and (in_days or in_digits))
 
 
@@ -143,4 +133,4 @@ def _joined(days: TimeColumn, clocks: TimeColumn) -> TimeColumn:
         [None if d is None or c is None else d + c for d, c in zip(reading, clocks.readings[0], strict=True)]
         for reading in days.readings
     ]
-    return TimeColumn(f"{days.name}' and '{clocks.name}", DATE, max(days.rank, clocks.rank), readings)
+    return TimeColumn(f"{days.name}' and '{clocks.name}", days.position, DATE, max(days.rank, clocks.rank), readings)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 from ...errors import InputError
 from ..times import DAY_SECONDS, net_direction
-from .column_choice import Columns
-from .columns import NO_COLUMN, ColumnNames, column_error, find_column, name_words, position_of
-from .table import Table
-from .time_columns import CLOCK, Seconds, TimeColumn, as_number, time_columns, unreadable_times
+from .columns import NO_COLUMN, ColumnNames, Columns, column_error, find_column, name_words, position_of
+from .table import CLOCK, Seconds, Table, TimeColumn
+from .time_columns import as_number, time_columns, unreadable_times
 
 _TURN_NUMBER_NAMES = (
     *("turn", "turnid", "turnno", "turnnumber", "turnindex", "turnidx"),
@@ -22,17 +22,24 @@ _SITTING_SECONDS = 6 * 3600
 Chats = list[list[int]]
 
 
-def in_turn_order(
-    table: Table, chats: Chats, columns: Columns, names: ColumnNames, date_order: str | None
-) -> tuple[Chats, str]:
-    """Each conversation's rows by time, or else by turn number, or else as they stand; and which of these it was."""
+class Order(NamedTuple):
+    """Each conversation's rows, how they were ordered in words, and any columns of times and of turn numbers used."""
+
+    rows_of: Chats
+    how: str
+    times: TimeColumn | None = None
+    numbers: int | None = None
+
+
+def in_turn_order(table: Table, chats: Chats, columns: Columns, names: ColumnNames, date_order: str | None) -> Order:
+    """Each conversation's rows by time, or else by turn number, or else as they stand."""
     if names.time is None and table.times is not None:
         ordered = _by_time(chats, table.times, sort_chats=table.exported, ties_follow_file=False)
-        return ordered, "in the file's order" if sorted(ordered) == sorted(chats) else "in time order"
+        return Order(ordered, "in the file's order" if sorted(ordered) == sorted(chats) else "in time order")
     names = names.over(table.names)
     named = find_column("time", table.header, names)
     if named is None and names.time is not None:
-        return chats, _ROW_ORDER
+        return Order(chats, _ROW_ORDER)
     found = time_columns(table, vars(columns).values(), named, date_order)
     if named is not None and not found:
         raise column_error(f"'{table.header[named]}' holds no times", "time", table.header, _KEEP_ROWS)
@@ -41,30 +48,26 @@ def in_turn_order(
             f"the times in '{name}' cannot be read; write them as 2026-03-02 09:05, or pass --time_column {NO_COLUMN} "
             f"{_KEEP_ROWS}"
         )
-    how, numbered = _ROW_ORDER, None
+    how, numbers = _ROW_ORDER, None
     if named is None:
         found = [times for times in found if _tells_order(times, chats, table, columns.speaker)]
         if (number := position_of(table.header, *_TURN_NUMBER_NAMES)) is not None:
             found = [times for times in found if times.kind != CLOCK]  # such as the cue times of a film
             if numbered := _by_number(chats, [as_number(row[number]) for row in table.rows]):
-                chats, how = numbered, f"in order of '{table.header[number]}'"
+                chats, how, numbers = numbered, f"in order of '{table.header[number]}'", number
     if not found:
-        return chats, how
+        return Order(chats, how, numbers=numbers)
 
-    best = max(map(_merit, found))
-    rivals = [times for times in found if _merit(times) == best]
-    orders = [_by_column(table, chats, times, named is not None, numbered is not None) for times in rivals]
+    best = max(times.merit for times in found)
+    rivals = [times for times in found if times.merit == best]
+    orders = [_by_column(table, chats, times, named is not None, numbers is not None) for times in rivals]
     if any(order != orders[0] for order in orders):
         cause = " and ".join(f"'{times.name}'" for times in rivals) + " put the turns in different orders"
         raise column_error(cause, "time", table.header, _KEEP_ROWS)
     is_doubtful = rivals[0].rank < 0 or (rivals[0].rank == 0 and rivals[0].has_only_days)
     if named is None and is_doubtful and sorted(orders[0]) != sorted(chats):
         raise column_error(f"'{rivals[0].name}' may say when each message was sent", "time", table.header, _KEEP_ROWS)
-    return orders[0], f"in time order by '{rivals[0].name}'"
-
-
-def _merit(times: TimeColumn) -> tuple[bool, bool, bool, int]:
-    return times.rank >= 0, times.kind != CLOCK, not times.has_only_days, times.rank
+    return Order(orders[0], f"in time order by '{rivals[0].name}'", rivals[0], numbers)
 
 
 def _tells_order(times: TimeColumn, chats: Chats, table: Table, speaker: int | None) -> bool:
