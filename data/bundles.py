@@ -1,77 +1,159 @@
-"""A folder or a zip to a table."""
+"""A folder or a zip to a table, or to the groups of its files that are each one table."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 from ..errors import InputError, errors_naming
 from .corpora.irc import irc_logs_in, read_irc_folder
 from .corpora.known_corpora import as_corpus
-from .documents import Document, bundled_documents
+from .documents import Document, Opener
 from .exports.export_table import ExportTable
 from .exports.known_exports import add_export
+from .exports.messages import Chat
 from .files import EXPORT_AS_JSON, read_file
 from .formats.transcript_file import TRANSCRIPT
-from .limits import check_rows
+from .limits import check_bytes, check_rows
 from .options import ReadOptions
 from .tables.chat_table import with_layout
 from .tables.columns import NO_COLUMN, ColumnNames, candidates
+from .tables.paired_turns import paired_columns
 from .tables.table import Table, counted
 
 _NAMED_FILES = 3
 
+Kept = TypeVar("Kept")
 
-def read_bundle(path: Path, options: ReadOptions, *, labelled: bool, split: str | None) -> Table:
+
+def is_irc_corpus(path: Path) -> bool:
+    return path.is_dir() and bool(irc_logs_in(path))
+
+
+def read_bundle(path: Path, opener: Opener, *, labelled: bool, split: str | None) -> Table:
     """Reads all the exports in it. If there are none: its one table, or its files of one chat each."""
-    if path.is_dir() and (logs := irc_logs_in(path)):
-        return as_corpus("IRC logs", read_irc_folder(logs, options.encoding))  # pyright: ignore[reportReturnType]
-    with ExitStack() as stack:
-        documents = bundled_documents(path, options, stack)
-        if not documents:
-            raise InputError(f"it holds no file that could be a chat; {EXPORT_AS_JSON}")
-        table, used = _exports(documents, options) or _tables(documents, labelled, split)
-    notes = [*sorted({document.encoding for document in used} - {""}), counted(len(used), "file")]
+    if is_irc_corpus(path):
+        return as_corpus("IRC logs", read_irc_folder(irc_logs_in(path), opener.options.encoding))  # pyright: ignore[reportReturnType]
+    return read_documents(_documents(path, opener), labelled=labelled, split=split)
+
+
+def read_documents(
+    documents: Sequence[Document], *, labelled: bool, split: str | None, skipped: Sequence[str] = ()
+) -> Table:
+    """Files of one bundle as one table. `skipped` names others of it that have been left out already."""
+    check_bytes(sum(document.size for document in documents))
+    documents[0].shared.clear()  # so that a second reading is as the first
+    exports = ExportTable(documents[0].options)
+    if used := _add_exports(exports, documents)[0]:
+        table = exports.table()
+    else:
+        table, used = _one_table(documents, labelled, split)
     paths = {document.path for document in used}
-    if skipped := [document.name for document in documents if document.path not in paths]:
-        notes.append(f"{len(skipped):,} skipped ({_some(skipped)})")
-    return replace(table, notes=(*notes, *table.notes))
+    skipped = [*skipped, *(document.name for document in documents if document.path not in paths)]
+    notes = [*sorted({document.encoding for document in used} - {""}), counted(len(used), "file")]
+    return replace(table, notes=(*notes, *skipped_note(skipped), *table.notes))
 
 
-def _exports(documents: Sequence[Document], options: ReadOptions) -> tuple[Table, list[Document]] | None:
-    exports, used = ExportTable(options), []
+def split_bundle(path: Path, opener: Opener, *, split: str | None) -> tuple[list[list[Document]], list[str]]:
+    """Each export whose chats span files as a group, and each other chat file alone; and the names of the rest."""
+    documents = _documents(path, opener)
+    finder = _ExportFinder(opener.options)
+    exports, others = _add_exports(finder, [document for document in documents if document.size] or documents)
+    # What lies in an export's zip is an attachment, and the other JSON beside a JSON export describes its account.
+    zips = {document.packed_in for document in exports} - {None}
+    described = {document.suffix for document in exports} & {".json"}
+    others = [other for other in others if other.packed_in not in zips and other.suffix not in described]
+    tables = _chat_tables(others, False, split, lambda _: None, beside_exports=bool(exports))
+    groups = sorted([*finder.groups.values(), *([table] for table, _ in tables)], key=lambda group: group[0].path)
+    paths = {document.path for group in groups for document in group}
+    return groups, [document.name for document in documents if document.path not in paths]
+
+
+def skipped_note(names: Sequence[str]) -> list[str]:
+    return [f"{len(names):,} skipped ({_some(names)})"] if names else []
+
+
+class _ExportFinder(ExportTable):
+    """Notes which files belong together, and reads no message."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        super().__init__(options)
+        self.groups: dict[Any, list[Document]] = {}
+
+    def add(self, form: str, document: Document, chats: Iterable[Chat]) -> None:
+        key = next((chat.key for chat in chats if chat.key is not None), None)
+        workspace = key.parent if isinstance(key, Path) else None  # Slack's key is the channel's folder
+        self.groups.setdefault(document.path if key is None else (form, workspace), []).append(document)
+
+
+def _documents(path: Path, opener: Opener) -> list[Document]:
+    if documents := opener.bundled_documents(path):
+        return documents
+    raise InputError(f"it holds no file that could be a chat; {EXPORT_AS_JSON}")
+
+
+def _add_exports(table: ExportTable, documents: Sequence[Document]) -> tuple[list[Document], list[Document]]:
+    """The files that were exports, and those that were neither that nor another format of an export's recording."""
+    used, others = [], []
     recordings: set[Path] = set()
     # Transcribers write one recording in several formats, of which the JSON, first by name, says the most.
     for document in documents:
         if document.path.with_suffix("") not in recordings:
             with errors_naming(document.name):
-                export = add_export(exports, document)
+                export = add_export(table, document)
             document.forget()
-            if export is not None:
-                used.append(document)
-                recordings.update([document.path.with_suffix("")] if export.is_recording else [])
-    return (exports.table(), used) if used else None
+            (others if export is None else used).append(document)
+            recordings.update([document.path.with_suffix("")] if export and export.is_recording else [])
+    return used, [document for document in others if document.path.with_suffix("") not in recordings]
 
 
-def _tables(documents: Sequence[Document], labelled: bool, split: str | None) -> tuple[Table, list[Document]]:
+def _chat_tables(
+    documents: Sequence[Document],
+    labelled: bool,
+    split: str | None,
+    keep: Callable[[Table], Kept],
+    *,
+    beside_exports: bool = False,
+) -> list[tuple[Document, Kept]]:
+    """The files that hold messages, each with what `keep` makes of its table.
+
+    If none seems to, they are all that can be read, so that the search for their columns says what is lacking.
+    """
     documents = [document for document in documents if document.path.stem == "utterances"] or documents  # ConvoKit
-    found: list[tuple[Document, Table]] = []
+    likely: list[tuple[Document, Kept]] = []
+    unlikely: list[tuple[Document, Kept]] = []
     faults: list[tuple[Document, InputError]] = []
-    rows = 0
     for document in documents:
         try:
             table = with_layout(read_file(document, labelled=labelled, split=split), document.options.columns)
-            found.append((document, table))
-            rows += len(table.rows)
         except InputError as error:
-            faults.append((document, error))
-        document.forget()
-        check_rows(rows)
-    found = [(d, t) for d, t in found if candidates("text", t.header, d.options.columns.over(t.names))] or found
+            faults.append((document, InputError(f"{document.name}: {error}")))
+            continue
+        finally:
+            document.forget()
+        (likely if _has_messages(table, document.options.columns) else unlikely).append((document, keep(table)))
+    found = likely if likely or beside_exports else unlikely
     # A file like those that were read must not be lost without a word.
+    suffixes = {document.suffix for document, _ in found}
     for document, error in faults:
-        if not found or document.suffix in {other.suffix for other, _ in found}:
-            raise InputError(f"{document.name}: {error}")
+        if document.suffix in suffixes or not (found or beside_exports):
+            raise error
+    return found
+
+
+def _has_messages(table: Table, names: ColumnNames) -> bool:
+    return bool(candidates("text", table.header, names.over(table.names)) or paired_columns(table, names))
+
+
+def _one_table(documents: Sequence[Document], labelled: bool, split: str | None) -> tuple[Table, list[Document]]:
+    rows = 0
+
+    def counting(table: Table) -> Table:
+        nonlocal rows
+        check_rows(rows := rows + len(table.rows))
+        return table
+
+    found = _chat_tables(documents, labelled, split, counting)
     used, tables = [document for document, _ in found], [table for _, table in found]
     if len(tables) == 1:
         return tables[0], used

@@ -16,6 +16,13 @@ _FORMATS = "use .csv, .tsv, .xlsx, .json, .jsonl, .parquet, .txt, .vtt, .srt or 
 EXPORT_AS_JSON = "if a chat program gave you HTML, export again and choose JSON"
 
 
+def read_document(document: Document, *, labelled: bool, split: str | None) -> Table:
+    """A file that stands alone. Its encoding is noted, and its contents are freed."""
+    table = read_file(document, labelled=labelled, split=split)
+    document.forget()
+    return replace(table, notes=(*filter(None, [document.encoding]), *table.notes))
+
+
 def read_file(document: Document, *, labelled: bool, split: str | None) -> Table:
     options, suffix = document.options, document.suffix
     if suffix in WORKBOOK:

@@ -3,20 +3,20 @@
 import logging
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, errors_naming
 from .bundles import read_bundle
 from .conversation import printable
 from .corpora.brighter import with_brighter_labels
-from .documents import is_bundle, single_document
-from .files import read_file
+from .documents import Opener, is_bundle
+from .files import read_document
 from .formats.records import table_from_records
 from .limits import check_rows
 from .options import ReadOptions
+from .streams import source_name
 from .tables.chat_table import group_turns
 from .tables.reply_columns import with_reply_columns
 from .tables.table import ChatTable, Table
@@ -39,22 +39,49 @@ def read_chats(
     """Reads a file's rows and groups them into conversations. The result's `summary` is logged at level INFO.
 
     Args:
-        path: A file, a folder or a zip.
+        path: A file, a folder, a zip, or "-" for standard input.
         options: What to do where the file does not speak for itself.
         labelled: Reads the labels, which it must have.
         linked: Reads any reply links, personas and candidates.
         split: The part to read of a PersonaChat JSON file that has several; by default all.
     """
-    options, source, path = options or ReadOptions(), os.fspath(path), Path(path)
-    with _reading(source):
+    options, source = options or ReadOptions(), source_name(os.fspath(path))
+    table = read_table(path, options, labelled=labelled, split=split)
+    return group_table(source, table, options, labelled=labelled, linked=linked)
+
+
+def read_table(
+    path: str | os.PathLike, options: ReadOptions, *, labelled: bool = False, split: str | None = None
+) -> Table:
+    """The first half of `read_chats`: the rows, before any column is chosen."""
+    with naming(source_name(os.fspath(path))), closing(Opener(options)) as opener:
+        path = opener.path_of(os.fspath(path))
         if is_bundle(path):
-            table = read_bundle(path, options, labelled=labelled, split=split)
-        else:
-            document = single_document(path, options)
-            table = read_file(document, labelled=labelled, split=split)
-            table.notes = (*filter(None, [document.encoding]), *table.notes)
-            document.forget()
-        return _group(source, table, options, labelled, linked)
+            return read_bundle(path, opener, labelled=labelled, split=split)
+        return read_document(opener.single_document(path), labelled=labelled, split=split)
+
+
+def group_table(
+    source: str, table: Table, options: ReadOptions, *, labelled: bool = False, linked: bool = False
+) -> ChatTable:
+    """The second half of `read_chats`: the conversations, of which there must be one. `source` is for messages."""
+    with naming(source):
+        if not table.rows:
+            raise InputError("it has no messages")
+        chats = group_every_row(source, table, options, labelled=labelled, linked=linked).speech_only()
+        if not chats.conversations:
+            raise InputError("it has no messages, only notices, media or prompts")
+        turns = (turn for chat in chats.conversations for turn in chat.turns)
+        if labelled and not any(turn.label and not turn.is_blank for turn in turns):
+            raise NoLabelsError("no message has a label; name the column with the labels with --label_column")
+    logger.info("%s", chats.summary)
+    return chats
+
+
+def group_every_row(source: str, table: Table, options: ReadOptions, *, labelled: bool, linked: bool) -> ChatTable:
+    """Conversations in which a row that is not speech is still a blank turn."""
+    chats = group_turns(with_brighter_labels(table), options.columns, labelled=labelled, date_order=options.date_order)
+    return replace(with_reply_columns(chats) if linked else chats, source=source)
 
 
 def load_splits(name: str, config_name: str | None) -> Mapping[str, Any]:
@@ -76,33 +103,20 @@ def read_dataset(
 ) -> ChatTable:
     """Reads a `datasets.Dataset` whose rows are turns or conversations. Class labels are read by name."""
     source = f"the dataset's split '{dataset.split}'" if dataset.split else "the dataset"
-    with _reading(source):
+    with naming(source):
         check_rows(len(dataset))
         table = table_from_records(_with_label_names(row, dataset.features) for row in dataset.with_format(None))
-        return _group(source, table, options or ReadOptions(), labelled, linked)
+    return group_table(source, table, options or ReadOptions(), labelled=labelled, linked=linked)
 
 
 @contextmanager
-def _reading(source: str) -> Iterator[None]:
+def naming(source: str) -> Iterator[None]:
     """Names the source in a failure's message, which may quote it and so is made safe to print."""
     try:
         with errors_naming(source):
             yield
     except InputError as error:
         raise type(error)(printable(str(error))) from None
-
-
-def _group(source: str, table: Table, options: ReadOptions, labelled: bool, linked: bool) -> ChatTable:
-    if not table.rows:
-        raise InputError("it has no messages")
-    chats = group_turns(with_brighter_labels(table), options.columns, labelled=labelled, date_order=options.date_order)
-    chats = replace(with_reply_columns(chats) if linked else chats, source=source).speech_only()
-    if not chats.conversations:
-        raise InputError("it has no messages, only notices, media or prompts")
-    if labelled and not any(turn.label and not turn.is_blank for chat in chats.conversations for turn in chat.turns):
-        raise NoLabelsError("no message has a label; name the column with the labels with --label_column")
-    logger.info("%s", chats.summary)
-    return chats
 
 
 def _with_label_names(value: Any, feature: Any) -> Any:
