@@ -3,7 +3,10 @@
 import re
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
+
+import numpy as np
 
 from ...errors import InputError
 from ..conversation import Conversation, as_text, is_missing, printable
@@ -135,6 +138,13 @@ class ChatTable:
             counts.append(f"{counted(silent, 'row')} without speech")
         form = ", ".join((self.table.form, *self.table.notes))
         return printable(f"Read {self.source} as {form}; {self.method}; {', '.join(counts)}")
+
+    def spoken_rows(self) -> np.ndarray:
+        """Whether each row has a text for a model to read."""
+        spoken = np.zeros(len(self.table.rows), dtype=bool)
+        turns = (turn for conversation in self.conversations for turn in conversation.turns)
+        spoken[list(chain.from_iterable(self.rows_of))] = [not turn.is_blank for turn in turns]
+        return spoken
 
     def speech_only(self) -> "ChatTable":
         """The same table, with the rows that are not speech in no conversation."""
