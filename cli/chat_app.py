@@ -8,42 +8,33 @@ import gradio as gr
 from compm import ConversationResponsePipeline, InputError
 from compm.data.exchanges import ASSISTANT
 
-from .visitor_errors import shown_to_visitor
+from .demo_results import MODEL_LOCK
+from .live_form import Turns, add_live_form
 
 # Visitors share one machine.
 MAX_TURNS = 1000
 MAX_CHARACTERS = 10_000
 
 PERSONA = "I have two dogs.\nI work as a nurse.\nI love hiking in the mountains."
-
-Turns = list[Any]
+_PERSONA_BOX = f'<label>Persona, a sentence a line <textarea name="persona" rows="3">{PERSONA}</textarea></label>'
 
 
 def add_chat(respond: ConversationResponsePipeline) -> None:
-    has_persona = respond.model.config.reads_persona
+    def reply_and_show(request: dict[str, Any]) -> tuple[Turns, str]:
+        turns, persona = request["turns"], request.get("persona")
+        if len(turns) > MAX_TURNS or max(len(persona or ""), *(len(turn["text"]) for turn in turns)) > MAX_CHARACTERS:
+            raise InputError(f"the demo takes {MAX_TURNS:,} turns of {MAX_CHARACTERS:,} characters")
+        roles = [turn.get("role", "user") for turn in turns]
+        if roles[-1] != ASSISTANT:
+            chat = [{"role": role, "content": turn["text"]} for role, turn in zip(roles, turns, strict=True)]
+            with MODEL_LOCK:
+                reply = respond(chat, speaker=ASSISTANT, persona=persona)
+            turns = [*turns, {"role": ASSISTANT, "text": reply["text"]}]
+        return turns, "".join(map(_bubble, turns))
 
-    def answer(turns: Turns, persona: str, text: str) -> tuple[Turns, Turns, str]:
-        with shown_to_visitor():
-            if not text.strip():
-                raise InputError("type a message first")
-            if len(turns) >= MAX_TURNS or max(len(text), len(persona)) > MAX_CHARACTERS:
-                raise InputError(f"the demo takes {MAX_TURNS:,} turns of {MAX_CHARACTERS:,} characters")
-            turns = [*turns, {"role": "user", "content": text}]
-            reply = respond(turns, speaker=ASSISTANT, persona=persona if has_persona else None)
-        turns.append({"role": ASSISTANT, "content": reply["text"]})
-        # Even without Markdown, the component reads HTML.
-        return turns, [{**turn, "content": html.escape(turn["content"])} for turn in turns], ""
+    gr.Markdown("## Chat")
+    add_live_form("chat", _PERSONA_BOX if respond.model.config.reads_persona else "", "Send", reply_and_show)
 
-    gr.Markdown("# Chat")
-    history = gr.State([])
-    with gr.Row():
-        with gr.Column(scale=2):
-            persona = gr.Textbox(PERSONA, lines=5, label="Persona", info="A sentence a line", visible=has_persona)
-            message = gr.Textbox(label="Message", max_lines=1)
-            send = gr.Button("Send", variant="primary")
-            restart = gr.Button("Start again")
-        with gr.Column(scale=3):
-            shown = gr.Chatbot(label="Conversation", height="70vh", render_markdown=False, buttons=[])
-    inputs, outputs = [history, persona, message], [history, shown, message]
-    gr.on([send.click, message.submit], answer, inputs, outputs, api_visibility="private")
-    gr.on([restart.click, shown.clear], lambda: ([], []), None, [history, shown], api_visibility="private")
+
+def _bubble(turn: dict[str, str]) -> str:
+    return f'<p class="{"reply" if "role" in turn else "user"}" dir="auto">{html.escape(turn["text"])}</p>'

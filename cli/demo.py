@@ -19,9 +19,8 @@ def run(arguments: Namespace) -> None:
         write_space(Path(arguments.write_space), arguments.model, arguments.task, arguments.revision)
         print(f"Wrote the Space to {arguments.write_space}", file=sys.stderr)
         return
-    import gradio
-
     from .app import build_app, launch_settings
+    from .demo_results import MODEL_NOTE
 
-    app = build_app(load_pipeline(arguments, arguments.task, gradio.Info))
+    app = build_app(load_pipeline(arguments, arguments.task, MODEL_NOTE.set))
     app.launch(server_name="127.0.0.1", server_port=arguments.port, share=False, **launch_settings())

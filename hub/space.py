@@ -59,4 +59,4 @@ def package_files(root: Path) -> list[Path]:
     """The code and data of a package. In a checkout, the root also holds much that is not the package's."""
     folders = [marker.parent for marker in root.glob("*/__init__.py") if marker.parent.name != "cli"]
     inner = [path for folder in folders for path in folder.rglob("*") if path.suffix in _LIBRARY_SUFFIXES]
-    return [*root.glob("*.py"), *root.glob("model_card.md"), *root.glob("report/*"), *inner]
+    return [*root.glob("*.py"), *root.glob("model_card.md"), *root.glob("report/*"), *root.glob("demo_page/*"), *inner]
