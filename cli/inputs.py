@@ -12,35 +12,48 @@ from typing import Any
 import huggingface_hub
 import torch
 import transformers
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
 
 from compm import Conversation, ConversationEmotionPipeline, InputError
 from compm.data.options import ReadOptions
 from compm.data.reading import load_splits, read_chats, read_dataset
+from compm.data.streams import STANDARD_INPUT
 from compm.data.tables.chat_table import ChatTable
 from compm.models.base.configuration_base import RESPONSE
 from compm.pretrained.by_language import BundledByLanguage
 from compm.pretrained.loading import open_pipeline
 
+from .progress import progress_bar
+
 
 def read_input(arguments: Namespace, *, labelled: bool, linked: bool, part: str | None = None) -> ChatTable:
     """Reads the chats and says how. `part` is what to read of a file with several splits, unless --split is given."""
-    options = ReadOptions(**{field.name: getattr(arguments, field.name, None) for field in fields(ReadOptions)})
-    if (arguments.file is None) == (arguments.dataset_name is None):
-        raise InputError("name either a FILE or a --dataset_name")
-    if arguments.file is not None:
-        chats = read_chats(arguments.file, options, labelled=labelled, linked=linked, split=arguments.split or part)
+    check_one_source(arguments.file, arguments.dataset_name)
+    if arguments.file is None:
+        chats = read_named_dataset(arguments, labelled=labelled, linked=linked)
     else:
-        splits = load_splits(arguments.dataset_name, arguments.dataset_config_name)
-        split = arguments.split or (next(iter(splits)) if len(splits) == 1 else "test")
-        if split not in splits:
-            raise InputError(
-                f"the dataset has no split '{split}' (splits found: {', '.join(splits)}); name one with --split"
-            )
-        chats = read_dataset(splits[split], options, labelled=labelled, linked=linked)
+        options, split = read_options(arguments), arguments.split or part
+        chats = read_chats(arguments.file, options, labelled=labelled, linked=linked, split=split)
     print(chats.summary, file=sys.stderr)
     return chats
+
+
+def check_one_source(files: object, dataset_name: str | None) -> None:
+    if bool(files) == (dataset_name is not None):
+        raise InputError("name either a FILE or a --dataset_name")
+
+
+def read_options(arguments: Namespace) -> ReadOptions:
+    return ReadOptions(**{field.name: getattr(arguments, field.name, None) for field in fields(ReadOptions)})
+
+
+def read_named_dataset(arguments: Namespace, *, labelled: bool, linked: bool) -> ChatTable:
+    splits = load_splits(arguments.dataset_name, arguments.dataset_config_name)
+    split = arguments.split or (next(iter(splits)) if len(splits) == 1 else "test")
+    if split not in splits:
+        raise InputError(
+            f"the dataset has no split '{split}' (splits found: {', '.join(splits)}); name one with --split"
+        )
+    return read_dataset(splits[split], read_options(arguments), labelled=labelled, linked=linked)
 
 
 def load_pipeline(arguments: Namespace, task: str | None, announce: Callable[[str], Any] | None = None) -> Any:
@@ -76,11 +89,9 @@ def logits_with_progress(
 def with_progress(
     items: Iterable[Any], title: str, total: int, size: Callable[[Any], int] = lambda _: 1
 ) -> Iterator[Any]:
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
-        task = progress.add_task(title, total=total)
+    with progress_bar(title, total) as bar:
         for item in items:
-            progress.advance(task, size(item))
+            bar.advance(size(item))
             yield item
 
 
@@ -92,6 +103,7 @@ def checked_output(output: Path, source: str | None, suffixes: Sequence[str]) ->
         raise InputError(f"cannot write {output}: " + ("it is a folder" if output.is_dir() else "no such folder"))
     if not os.access(output.parent, os.W_OK) or (output.exists() and not os.access(output, os.W_OK)):
         raise InputError(f"cannot write {output}: permission denied")
+    source = "/dev/stdin" if source == STANDARD_INPUT else source
     if source is not None and output.exists() and Path(source).exists() and output.samefile(source):
         raise InputError(f"{output} is the input; name another file for --output")
     return output

@@ -6,8 +6,9 @@ import importlib
 import io
 import logging
 import os
+import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 
 from .flags import analysis, evaluate, models, predict, serve
@@ -36,7 +37,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         if argv[:1] == ["train"]:
             _train(argv[1:])
         else:
-            _run(build_parser().parse_args(argv))
+            with _cleaning_up_on_sigterm():
+                _run(build_parser().parse_args(argv))
     except KeyboardInterrupt:
         print("compm: interrupted", file=sys.stderr)
         sys.exit(130)
@@ -47,6 +49,16 @@ def main(argv: Sequence[str] | None = None) -> None:
     except OSError as error:
         _drop_unwritable_output()
         sys.exit(f"compm: {error}")
+
+
+@contextlib.contextmanager
+def _cleaning_up_on_sigterm() -> Iterator[None]:
+    """By default, SIGTERM ends Python without running any `finally`."""
+    usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, usual)
 
 
 def _drop_unwritable_output() -> None:

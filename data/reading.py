@@ -19,6 +19,7 @@ from .options import ReadOptions
 from .streams import source_name
 from .tables.chat_table import group_turns
 from .tables.reply_columns import with_reply_columns
+from .tables.review_table import with_review_part
 from .tables.table import ChatTable, Table
 
 logger = logging.getLogger(__name__)
@@ -43,10 +44,14 @@ def read_chats(
         options: What to do where the file does not speak for itself.
         labelled: Reads the labels, which it must have.
         linked: Reads any reply links, personas and candidates.
-        split: The part to read of a PersonaChat JSON file that has several; by default all.
+        split: The part to read of a PersonaChat JSON file that has several; by default all. Of a review sheet,
+            "train" reads the labels to learn.
     """
     options, source = options or ReadOptions(), source_name(os.fspath(path))
     table = read_table(path, options, labelled=labelled, split=split)
+    if labelled:
+        with naming(source):
+            table = with_review_part(table, split)
     return group_table(source, table, options, labelled=labelled, linked=linked)
 
 

@@ -15,7 +15,9 @@ _COLUMN_FLAGS = {
 
 
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", help="a folder, a Hub id, 'default' or 'multilingual' (default: by language)")
+    parser.add_argument(
+        "--model", help="a folder, a Hub id, 'default', 'small' or 'multilingual' (default: by language)"
+    )
     parser.add_argument("--revision", help="a Hub model's branch, tag or commit (default: main)")
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
 
@@ -40,13 +42,22 @@ def add_decoding_flags(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--seed", type=int, help="makes sampling repeatable")
 
 
-def add_input_flags(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+def add_customer_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "file",
-        nargs="?",
+        "--customer",
+        metavar="COLUMN=VALUE",
+        help="whose feelings count, as in role=customer, or 'none' for everyone's (default: by the file's roles)",
+    )
+
+
+def add_input_flags(parser: argparse.ArgumentParser, *, several: bool = False) -> argparse._ArgumentGroup:
+    """Adds `file` or, for a command that takes `several`, `files`."""
+    parser.add_argument(
+        "files" if several else "file",
+        nargs="*" if several else "?",
         metavar="FILE",
-        help="a chat program's export (a file, folder or zip), a table (.csv, .tsv, .xlsx, .json, .jsonl, .parquet) "
-        "or a transcript (.txt, .vtt, .srt)",
+        help="a chat program's export (a file, folder or zip), a table (.csv, .tsv, .xlsx, .json, .jsonl, .parquet), "
+        "a transcript (.txt, .vtt, .srt), or - for standard input",
     )
     add_model_flags(parser)
     dataset = parser.add_argument_group("a dataset in place of FILE")

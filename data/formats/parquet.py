@@ -1,7 +1,8 @@
 """Parquet files, in and out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,9 @@ from .cells import cell_text
 from .records import table_from_records
 
 _BATCH_ROWS = 256
+_GROUP_ROWS = 32_768
+
+Rows = Callable[[], Iterable[Sequence[Any]]]
 
 
 def read_parquet(data: bytes) -> Table:
@@ -33,8 +37,16 @@ def read_parquet(data: bytes) -> Table:
         raise InputError(f"it is damaged or not a Parquet file ({error})") from None
 
 
-def write_parquet(path: Path, header: Sequence[str], columns: Sequence[Sequence[Any]]) -> None:
-    pq.write_table(pa.table([_array(column) for column in columns], names=list(map(encodable, header))), path)
+def write_parquet(path: Path, header: Sequence[str], rows: Rows) -> None:
+    """Goes through the rows twice, a group at a time: first to find each column's type.
+
+    A column that a workbook or JSON can hold and Parquet cannot, of mixed types or empty objects, becomes text.
+    """
+    types = _column_types(rows, [pa.null()] * len(header))
+    schema = pa.schema([(encodable(name), kind or pa.string()) for name, kind in zip(header, types, strict=True)])
+    with pq.ParquetWriter(path, schema) as writer:
+        for columns in _column_groups(rows()):
+            writer.write_table(pa.table(list(map(_array, columns, types)), schema=schema))
 
 
 def _check_unpacked_size(data: bytes, metadata: Any) -> None:
@@ -66,11 +78,33 @@ def _records(file: pq.ParquetFile) -> Iterator[Any]:
         yield from batch.to_pylist()
 
 
-def _array(values: Sequence[Any]) -> pa.Array:
-    """A column that a workbook or JSON can hold and Parquet cannot, of mixed types or empty objects, becomes text."""
+def _column_groups(rows: Iterable[Sequence[Any]]) -> Iterator[list[Sequence[Any]]]:
+    rows = iter(rows)
+    return iter(lambda: list(zip(*islice(rows, _GROUP_ROWS), strict=True)), [])
+
+
+def _column_types(rows: Rows, types: list[pa.DataType | None]) -> list[pa.DataType | None]:
+    has_changed = False
+    for columns in _column_groups(rows()):
+        earlier, types = types, list(map(_widened_type, types, columns))
+        has_changed |= any(new not in (old, None) and old != pa.null() for old, new in zip(earlier, types, strict=True))
+    return _column_types(rows, types) if has_changed else types  # a float may not hold an earlier group's integers
+
+
+def _widened_type(kind: pa.DataType | None, values: Sequence[Any]) -> pa.DataType | None:
+    """A type that holds these values as well as those before them, or None if only text does."""
+    if kind is None:
+        return None
     try:
-        array = pa.array(values)
-        pq.write_table(pa.table({"trial": array[:0]}), pa.BufferOutputStream())
-        return array
+        schemas = [pa.schema({"trial": own}) for own in (kind, pa.array(values).type)]
+        [kind] = pa.unify_schemas(schemas, promote_options="permissive").types
+        pq.write_table(pa.table({"trial": pa.array(values, kind)[:0]}), pa.BufferOutputStream())
+        return kind
     except (pa.ArrowException, OverflowError, UnicodeError):
-        return pa.array([None if value is None else encodable(cell_text(value)) for value in values])
+        return None
+
+
+def _array(values: Sequence[Any], kind: pa.DataType | None) -> pa.Array:
+    if kind is None:
+        return pa.array([None if value is None else encodable(cell_text(value)) for value in values], pa.string())
+    return pa.array(values, kind)

@@ -104,7 +104,7 @@ def test_a_failed_write_keeps_the_old_output(command, source, checkpoint, monkey
         command("predict", source, "--model", checkpoint, "--output", output)
     assert stop.value.code
     assert output.read_text() == "earlier result"
-    assert sorted(path.name for path in source.parent.iterdir()) == ["chats.csv", "out.csv"]
+    assert sorted(path.name for path in source.parent.iterdir()) == [".out.csv.progress", "chats.csv", "out.csv"]
 
 
 @pytest.mark.parametrize(
@@ -162,7 +162,7 @@ def test_a_full_disk_gives_one_line(refusal, checkpoint, tmp_path, monkeypatch, 
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert message.startswith(f"compm: cannot write {output}: ")
     assert "File too large" in message
-    assert list(tmp_path.iterdir()) == [source]
+    assert sorted(tmp_path.iterdir()) == [tmp_path / f".out{suffix}.progress", source]
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs Linux")
@@ -253,9 +253,10 @@ def test_other_mistakes_give_one_line(refusal, source, backbone, checkpoint):
 
 def test_first_use_without_a_network_gives_one_line(source, tmp_path):
     done = run(COMPM, "predict", source, check=False, HF_HOME=tmp_path / "empty", HF_ENDPOINT="http://127.0.0.1:9")
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 2)
-    reading, failure = done.stderr.splitlines()
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 3)
+    reading, choice, failure = done.stderr.splitlines()
     assert reading.startswith(f"Read {source} as CSV")
+    assert choice == "Chose the model by each conversation's language: default (English) for 2 of 2"
     assert "on first use" in failure
 
 
