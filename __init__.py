@@ -9,7 +9,7 @@ from transformers import (
     AutoProcessor,
 )
 
-from .analysis.frames import label
+from .analysis.frames import label, summarize
 from .configuration_compm import CoMPMConfig
 from .data.conversation import Conversation, Turn
 from .data.tables.columns import ColumnNames
@@ -78,4 +78,5 @@ __all__ = [
     "emotion_pipeline",
     "label",
     "response_pipeline",
+    "summarize",
 ]

@@ -19,6 +19,9 @@ from ..models.base.configuration_base import EMOTION
 from ..models.base.modeling_base import HUB_ARGUMENTS
 from ..pretrained.by_language import BundledByLanguage
 from ..pretrained.loading import emotion_pipeline, model_kind
+from .negativity import negative_labels
+from .recorded import recorded_results
+from .summaries import MEASURES, Question
 
 logger = logging.getLogger(__name__)
 
@@ -63,6 +66,49 @@ def label(
     ]
     renamed = {old: new for old, new in zip(wrapped.columns, names[:width], strict=True) if str(old) != new}
     return wrapped.rename(renamed).with_columns(series).to_native()
+
+
+def summarize(
+    frame: Any,
+    model: Any = None,
+    *,
+    customer: str | None = None,
+    by: str | Sequence[str] | None = None,
+    negative: str | Sequence[str] | None = None,
+    text_column: str | None = None,
+    speaker_column: str | None = None,
+    conversation_column: str | None = None,
+    time_column: str | None = None,
+    date_order: str | None = None,
+    **settings: Any,
+) -> Any:
+    """Returns a frame of the same kind that says how each conversation, or each group of them, began and ended.
+
+    Args:
+        frame: What `label` takes or returns. Its predictions are used, unless it has none or a `model` is given.
+        customer: Whose feelings count, such as "role=customer", or "none" for everyone's. By default the roles say.
+        by: Columns, "agent", "day", "week" or "month". Without it there is a row per conversation.
+        negative: The labels that count as negative. By default anger, sadness, fear and their like.
+    """
+    import narwhals as nw  # slow to import
+
+    options = ReadOptions(
+        text_column, speaker_column, conversation_column, time_column=time_column, date_order=date_order
+    )
+    with keywords_for_flags():
+        wrapped = as_frame(frame)
+        chats = chats_from_rows(*cells_of(wrapped), options, linked=reads_reply_links(model, settings), in_place=False)
+        question = Question(chats, customer, _as_list(by))
+        results = (recorded_results(chats) if model is None else None) or labelled(chats, model, settings)
+        negative = negative_labels(results.labels, _as_list(negative))
+    logger.info("%s", question.description(negative))
+    summary = question.answer(results, negative)
+
+    backend = wrapped.implementation
+    types: dict[str, Any] = dict.fromkeys((*MEASURES, "unhappy_share"), nw.Float64())
+    types["turning_point"] = nw.Float64() if backend.is_pandas_like() else nw.Int64()  # pandas' gaps are NaN
+    columns = zip(summary.header, summary.columns, strict=True)
+    return nw.from_dict({n: nw.new_series(n, cells, types.get(n), backend=backend) for n, cells in columns}).to_native()
 
 
 def chats_from_rows(
@@ -128,6 +174,10 @@ def labelled(chats: ChatTable, model: Any, settings: dict[str, Any]) -> Results:
     elif settings:
         raise InputError(f"'{min(settings)}' cannot be given together with a pipeline, which has its own settings")
     return Results(chats, model.labels, model.logits(chats.conversations))
+
+
+def _as_list(names: str | Sequence[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(map(str, names or ()))
 
 
 @contextmanager

@@ -1,19 +1,20 @@
 """A row per conversation, or per agent, week or other group."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..data.conversation import is_missing
+from ..data.conversation import is_missing, printable
 from ..data.results import Results, extended_header
 from ..data.tables.columns import plain_name, prediction_columns
 from ..data.tables.grid import is_filled
 from ..data.tables.table import ChatTable
 from .arcs import arcs_of
-from .customers import Customers
-from .groups import parts_of
+from .customers import Customers, column_values, find_customers
+from .groups import Key, grouping, parts_of
 from .negativity import negativity
 from .periods import PERIODS
 
@@ -32,6 +33,21 @@ class Summary:
         return list(zip(*self.columns, strict=True))
 
 
+class Question:
+    """Whose feelings count, and what to group by. A mistake in either is refused before any model has run."""
+
+    def __init__(self, chats: ChatTable, customer: str | None = None, by: Sequence[str] = ()) -> None:
+        self.customers = find_customers(chats, customer)
+        self.groupings = list(dict(grouping(chats, self.customers, name) for name in by).items())
+
+    def description(self, negative: Sequence[str]) -> str:
+        return printable(f"{self.customers.description}; negativity is the probability of: {', '.join(negative)}")
+
+    def answer(self, results: Results, negative: Collection[str]) -> Summary:
+        chats, feelings = results.chats, feelings_of(results, self.customers, negative)
+        return by_group(chats, feelings, self.groupings) if self.groupings else by_conversation(chats, feelings)
+
+
 def feelings_of(results: Results, customers: Customers, negative: Collection[str]) -> np.ndarray:
     """Each row's negativity, or NaN for a row that does not count."""
     return np.where(customers.rows, negativity(results, negative), np.nan)
@@ -42,7 +58,7 @@ def by_conversation(chats: ChatTable, feelings: np.ndarray) -> Summary:
     arcs = arcs_of(chats.rows_of, feelings)
     spoken = [[not turn.is_blank for turn in conversation.turns] for conversation in chats.conversations]
     own = {
-        "conversation": conversation_names(chats),
+        "conversation": _as_cells(chats, chats.columns.conversation, conversation_names(chats)),
         "turns": list(map(sum, spoken)),
         **{name: _cells(getattr(arcs, name)) for name in MEASURES},
         "turning_point": [
@@ -64,7 +80,7 @@ def by_group(chats: ChatTable, feelings: np.ndarray, groupings: Sequence[tuple[s
     arcs = arcs_of(parts, feelings)
     numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
     groups = np.array([numbers[key] for key in keys], dtype=np.int64)
-    spoken = spoken_rows(chats).tolist()
+    spoken = chats.spoken_rows().tolist()
     measured = ~np.isnan(arcs.end)
 
     def total(terms: Any) -> np.ndarray:
@@ -80,9 +96,14 @@ def by_group(chats: ChatTable, feelings: np.ndarray, groupings: Sequence[tuple[s
         "unhappy_share": mean(arcs.ended_unhappy),
         **{name: mean(getattr(arcs, name)) for name in MEASURES},
     }
-    dated = [position for position, title in enumerate(titles) if plain_name(title) in PERIODS]
-    ranked = sorted(numbers, key=lambda key: ([key[p] for p in dated], -(own["end"][numbers[key]] or 0)))
-    named = [[key[position] or None for key in ranked] for position in range(len(titles))]
+
+    def rank(key: Key) -> tuple[Any, ...]:
+        periods = (value for title, value in zip(titles, key, strict=True) if plain_name(title) in PERIODS)
+        return [_figures(period) for period in periods], -(own["end"][numbers[key]] or 0)
+
+    ranked = sorted(numbers, key=rank)
+    positions = [chats.table.header.index(title) if title in chats.table.header else None for title in titles]
+    named = [_as_cells(chats, column, [key[index] for key in ranked]) for index, column in enumerate(positions)]
     counted = [[cells[numbers[key]] for key in ranked] for cells in own.values()]
     return Summary(extended_header(titles, list(own)), named + counted)
 
@@ -90,13 +111,6 @@ def by_group(chats: ChatTable, feelings: np.ndarray, groupings: Sequence[tuple[s
 def conversation_names(chats: ChatTable) -> list[str]:
     """Each conversation's id, or else its number."""
     return [conversation.id or str(number) for number, conversation in enumerate(chats.conversations, start=1)]
-
-
-def spoken_rows(chats: ChatTable) -> np.ndarray:
-    spoken = np.zeros(len(chats.table.rows), dtype=bool)
-    for conversation, rows in zip(chats.conversations, chats.rows_of, strict=True):
-        spoken[rows] = [not turn.is_blank for turn in conversation.turns]
-    return spoken
 
 
 def constant_columns(chats: ChatTable) -> dict[int, list[Any]]:
@@ -121,6 +135,19 @@ def _constant_cells(chats: ChatTable, column: int) -> list[Any] | None:
                 return None
         cells.append(first)
     return cells
+
+
+def _as_cells(chats: ChatTable, column: int | None, values: Sequence[str]) -> list[Any]:
+    """Values in the column's own type, so that a summary can be joined to the table that it came from."""
+    cells = {}
+    if column is not None and not all(isinstance(cell, str) for cell in chats.table.sample(column)[0]):
+        cells = dict(zip(column_values(chats, column), (row[column] for row in chats.table.rows), strict=True))
+    return [cells.get(value, value) if value else None for value in values]
+
+
+def _figures(period: str) -> list[float]:
+    """Puts `Week 9` before `Week 10`, and a blank last."""
+    return list(map(float, re.findall(r"\d+", period))) or [np.inf]
 
 
 def _cells(numbers: np.ndarray) -> list[Any]:

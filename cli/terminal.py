@@ -1,6 +1,8 @@
 """Tables for a person at a terminal."""
 
+import io
 import re
+import sys
 from typing import Any
 
 from rich import box
@@ -8,12 +10,55 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from compm.analysis.arcs import UNHAPPY
+from compm.analysis.summaries import MEASURES, Summary
 from compm.data.results import Results
+from compm.data.tables.table import counted
+from compm.data.writing import Sheet, write_csv
 from compm.evaluation.reply_evaluation import GROUPS
 from compm.evaluation.reply_scores import REPLY_SCORE_NAMES, shown_score
 from compm.evaluation.scores import METRIC_NAMES, percent
 
 from .emotions import colours_of
+
+SHOWN_ROWS = 50
+
+_NUMBER_FORMATS = dict.fromkeys(MEASURES, ".2f") | {"change": "+.2f", "unhappy_share": ".0%"}
+_NUMBER_FORMATS |= dict.fromkeys(("conversations", "turns", "unhappy", "turning_point"), ",")
+_WIDEST_CELL = 24
+
+
+def print_csv(sheet: Sheet) -> None:
+    """For a pipe: UTF-8, whatever the locale."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace", newline="")
+    write_csv(sheet, sys.stdout)
+
+
+def print_summary(summary: Summary) -> None:
+    """The first rows, and as many columns as there is room for."""
+    console = Console(highlight=False)
+    table = Table(box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1), pad_edge=False, show_edge=False)
+    shown, left_out, room = [], [], console.width + 2
+    for name, cells in zip(summary.header, summary.columns, strict=True):
+        style = _NUMBER_FORMATS.get(name)
+        texts = [plain("" if cell is None else format(cell, style or "")) for cell in cells[:SHOWN_ROWS]]
+        width = 2 + min(_WIDEST_CELL, max(text.cell_len for text in (plain(name), *texts)))
+        if width > room:
+            left_out.append(name)
+            continue
+        room -= width
+        table.add_column(plain(name), justify="right" if style else "left", max_width=_WIDEST_CELL, overflow="fold")
+        shown.append(texts)
+    for row in zip(*shown, strict=True):
+        table.add_row(*row)
+    console.print(table)
+    unhappy = f" Unhappy is an end of {UNHAPPY} or more." * ("unhappy" in summary.header)
+    console.print(f"Negativity runs from 0 to 1.{unhappy}", style="dim")
+    if (hidden := len(summary.columns[0]) - SHOWN_ROWS) > 0:
+        left_out.insert(0, counted(hidden, "more row"))
+    if left_out:
+        console.print(plain(f"--output also gives: {', '.join(left_out)}", "dim"))
 
 
 def print_transcripts(results: Results) -> None:

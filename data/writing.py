@@ -6,10 +6,11 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import date, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol, TextIO
+from typing import Any, Protocol, TextIO
 
 from ..errors import InputError
 from .conversation import encodable
@@ -70,7 +71,7 @@ def _write_json(results: Sheet, path: Path) -> None:
 def _write_parquet(results: Sheet, path: Path) -> None:
     from .formats.parquet import write_parquet  # slow to import
 
-    write_parquet(path, _distinct(results.header), list(zip(*results.rows(), strict=True)))
+    write_parquet(path, _distinct(results.header), results.rows)
 
 
 class _OpenBuffer(io.BytesIO):
@@ -80,21 +81,23 @@ class _OpenBuffer(io.BytesIO):
         pass
 
 
-def _write_workbook(results: Sheet, path: Path) -> None:
+@contextmanager
+def new_workbook(path: Path) -> Iterator[Any]:
+    """An XlsxWriter workbook, whose rows must be written in order. It is saved when the block ends."""
+    from xlsxwriter import Workbook  # slow to import
     from xlsxwriter.exceptions import FileCreateError
 
     packed = _OpenBuffer()
     try:
-        _fill_workbook(results, packed, scratch=path.parent)
+        with Workbook(packed, {"constant_memory": True, "tmpdir": str(path.parent), "use_zip64": True}) as book:
+            yield book
     except FileCreateError as error:
         raise error.args[0] from None
     path.write_bytes(packed.getbuffer())
 
 
-def _fill_workbook(results: Sheet, stream: BinaryIO, scratch: Path) -> None:
-    import xlsxwriter
-
-    with xlsxwriter.Workbook(stream, {"constant_memory": True, "tmpdir": str(scratch), "use_zip64": True}) as book:
+def _write_workbook(results: Sheet, path: Path) -> None:
+    with new_workbook(path) as book:
         sheet = book.add_worksheet("emotions")
         bold, day, moment = map(
             book.add_format, ({"bold": True}, {"num_format": "yyyy-mm-dd"}, {"num_format": "yyyy-mm-dd hh:mm:ss"})
@@ -102,7 +105,7 @@ def _fill_workbook(results: Sheet, stream: BinaryIO, scratch: Path) -> None:
         sheet.freeze_panes(1, 0)
         sheet.set_column(0, len(results.header) - 1, 18)
         for column, name in enumerate(results.header):
-            _write_text(sheet, 0, column, name, bold)
+            write_text(sheet, 0, column, name, bold)
         for row, cells in enumerate(results.rows(), start=1):
             for column, cell in enumerate(cells):
                 if isinstance(cell, bool):
@@ -110,12 +113,12 @@ def _fill_workbook(results: Sheet, stream: BinaryIO, scratch: Path) -> None:
                 elif isinstance(cell, int | float) and abs(cell) < 10**15:  # Excel keeps 15 digits
                     sheet.write_number(row, column, cell)
                 elif isinstance(cell, date) and getattr(cell, "tzinfo", None) is None and cell.year > 1900:
-                    sheet.write_datetime(row, column, cell, moment if isinstance(cell, datetime) else day)  # pyright: ignore[reportArgumentType]
+                    sheet.write_datetime(row, column, cell, moment if isinstance(cell, datetime) else day)
                 elif text := _as_string(cell):
-                    _write_text(sheet, row, column, text)
+                    write_text(sheet, row, column, text)
 
 
-def _write_text(sheet: Any, row: int, column: int, text: str, style: Any = None) -> None:
+def write_text(sheet: Any, row: int, column: int, text: str, style: Any = None) -> None:
     text = encodable(text)
     if text.startswith("<r>") and text.endswith("</r>"):
         # XlsxWriter would take this for its own rich-text XML and write it unescaped.
