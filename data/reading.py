@@ -9,6 +9,7 @@ from typing import Any
 
 from ..errors import InputError, errors_naming
 from .bundles import read_bundle
+from .collector import collector_paused
 from .conversation import printable
 from .corpora.brighter import with_brighter_labels
 from .documents import Opener, is_bundle
@@ -19,7 +20,7 @@ from .options import ReadOptions
 from .streams import source_name
 from .tables.chat_table import group_turns
 from .tables.reply_columns import with_reply_columns
-from .tables.review_table import with_review_part
+from .tables.review_table import review_parts
 from .tables.table import ChatTable, Table
 
 logger = logging.getLogger(__name__)
@@ -49,10 +50,12 @@ def read_chats(
     """
     options, source = options or ReadOptions(), source_name(os.fspath(path))
     table = read_table(path, options, labelled=labelled, split=split)
-    if labelled:
-        with naming(source):
-            table = with_review_part(table, split)
-    return group_table(source, table, options, labelled=labelled, linked=linked)
+    with naming(source):
+        table, held_out = review_parts(table, split) if labelled else (table, None)
+    chats = group_table(source, table, options, labelled=labelled, linked=linked)
+    if held_out is not None:
+        chats.held_out = group_table(source, held_out, options, labelled=True, linked=linked).conversations
+    return chats
 
 
 def read_table(
@@ -83,6 +86,7 @@ def group_table(
     return chats
 
 
+@collector_paused()
 def group_every_row(source: str, table: Table, options: ReadOptions, *, labelled: bool, linked: bool) -> ChatTable:
     """Conversations in which a row that is not speech is still a blank turn."""
     chats = group_turns(with_brighter_labels(table), options.columns, labelled=labelled, date_order=options.date_order)

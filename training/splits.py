@@ -28,11 +28,16 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True)
 class Part:
-    """The conversations that one source gives to one split. `name` says where they came from."""
+    """The conversations that one source gives to one split. `name` says where they came from.
+
+    Attributes:
+        held_out: Those that the source itself keeps for scores, as a review sheet does.
+    """
 
     name: str
     source: Source
     conversations: list[Conversation]
+    held_out: Sequence[Conversation] = ()
 
 
 @dataclass
@@ -119,14 +124,14 @@ def read_splits(
         raise InputError(
             f"training needs 2 to {MAX_LABELS:,} labels and the data has {len(splits.labels):,}; check --label_column"
         )
-    for split in ("validation", "test"):
-        check_labels(splits.conversations(split), splits.labels, f"the {split} data")
     if not parts["validation"]:
         parts["train"], parts["validation"] = _with_validation(parts["train"], data.validation_fraction, seed)
+    for split in ("validation", "test"):
+        check_labels(splits.conversations(split), splits.labels, f"the {split} data")
     others = [*splits.train, *splits.validation, *splits.test]
     parts["unlabelled"] = [
-        Part(source.name, source, _unseen(_read(source, data, "train", labelled=False, linked=linked), others))
-        for source in data.sources("unlabelled")
+        replace(part, conversations=_unseen(part.conversations, others))
+        for part in (_read(source, data, "train", False, linked) for source in data.sources("unlabelled"))
     ]
     return splits
 
@@ -134,7 +139,7 @@ def read_splits(
 def _read_parts(
     split: str, data: DataArguments, dataset: Mapping[str, Any], labelled: bool, linked: bool
 ) -> list[Part]:
-    parts = [Part(source.name, source, _read(source, data, split, labelled, linked)) for source in data.sources(split)]
+    parts = [_read(source, data, split, labelled, linked) for source in data.sources(split)]
     name = next((name for name in SPLIT_NAMES[split] if name in dataset), None)
     if not parts and name is not None:
         try:
@@ -155,20 +160,22 @@ def _read_parts(
     return parts
 
 
-def _read(source: Source, data: DataArguments, split: str, labelled: bool, linked: bool) -> list[Conversation]:
-    options = source.read_options(data)
-    return [
-        source.relabelled(conversation)
-        for file in source.files()
-        for conversation in read_chats(file, options, labelled=labelled, linked=linked, split=split).conversations
-    ]
+def _read(source: Source, data: DataArguments, split: str, labelled: bool, linked: bool) -> Part:
+    conversations, held_out = [], []
+    for file in source.files():
+        chats = read_chats(file, source.read_options(data), labelled=labelled, linked=linked, split=split)
+        conversations += map(source.relabelled, chats.conversations)
+        held_out += map(source.relabelled, chats.held_out)
+    return Part(source.name, source, conversations, _labelled(held_out))
 
 
 def _with_validation(parts: list[Part], fraction: float, seed: int) -> tuple[list[Part], list[Part]]:
-    """Splits conversations off each part that has several."""
+    """Takes what each part holds out, or else splits conversations off one that has several."""
     train, validation = [], []
     for part in parts:
-        if len(part.conversations) > 1:
+        if part.held_out:
+            validation.append(Part(f"the random turns of {part.name}", Source(part.source.path), list(part.held_out)))
+        elif len(part.conversations) > 1:
             kept, held_out = split_off(part.conversations, fraction, seed)
             validation.append(Part(f"split off {part.name} by conversation", Source(part.source.path), held_out))
             part = replace(part, conversations=kept)

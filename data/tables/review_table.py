@@ -12,25 +12,34 @@ REVIEW_NAMES = ColumnNames(text="text", speaker="speaker", conversation="convers
 PICKED, AT_RANDOM, FOR_DOUBT = "picked", "at random", "for doubt"
 
 
-def with_review_part(table: Table, split: str | None) -> Table:
-    """Keeps a review sheet's labels for one use. Any other table is unchanged.
+def review_parts(table: Table, split: str | None) -> tuple[Table, Table | None]:
+    """A review sheet with only the labels of one use, and what training on it holds out. Any other table is unchanged.
 
     Scores get the turns that were picked at random, since those picked for doubt would damn the model. The split
     "train" gets the others, so that the sheet can also score the model that it has trained.
     """
     picked, label = position_of(table.header, PICKED), position_of(table.header, str(REVIEW_NAMES.label))
     if picked is None or label is None:
-        return table
-    reasons = table.texts(picked, lambda cell: as_label(str(cell)) or "")
+        return table, None
+    reasons = table.texts(picked, lambda cell: " ".join((as_label(str(cell)) or "").split()))
     if {AT_RANDOM, FOR_DOUBT}.isdisjoint(reasons):
-        return table
-    learns = split == "train"
+        return table, None
+    scored = _with_labels_of(table, label, [reason == AT_RANDOM for reason in reasons], "scoring")
+    if split != "train":
+        return scored or _refuse("scoring", AT_RANDOM), None
+    learnt = _with_labels_of(table, label, [reason != AT_RANDOM for reason in reasons], "training")
+    return learnt or _refuse("training", FOR_DOUBT), scored
+
+
+def _with_labels_of(table: Table, label: int, kept: list[bool], use: str) -> Table | None:
     rows = [
-        cells if (reason != AT_RANDOM) == learns else (*cells[:label], None, *cells[label + 1 :])
-        for cells, reason in zip(table.rows, reasons, strict=True)
+        cells if is_kept else (*cells[:label], None, *cells[label + 1 :])
+        for cells, is_kept in zip(table.rows, kept, strict=True)
     ]
-    use, own = ("training", FOR_DOUBT) if learns else ("scoring", AT_RANDOM)
-    if not (count := sum(is_filled(cells[label]) for cells in rows)):
-        raise InputError(f"{use} needs the turns picked {own}, and none of them has an {REVIEW_NAMES.label} yet")
-    note = f"a review sheet, {use} on {counted(count, 'label')} {'not ' * learns}picked {AT_RANDOM}"
-    return replace(table, rows=rows, names=REVIEW_NAMES, notes=(*table.notes, note), verbatim=True)
+    count = sum(is_filled(cells[label]) for cells in rows)
+    note = f"a review sheet, {use} on {counted(count, 'label')} {'not ' * (use == 'training')}picked {AT_RANDOM}"
+    return replace(table, rows=rows, names=REVIEW_NAMES, notes=(*table.notes, note), verbatim=True) if count else None
+
+
+def _refuse(use: str, reason: str) -> Table:
+    raise InputError(f"{use} needs the turns picked {reason}, and none of them has an {REVIEW_NAMES.label} yet")

@@ -116,6 +116,7 @@ class ChatTable:
         ordered_by: The time column that put the turns in order, if one did.
         numbered_by: The column of turn numbers that did, before any times.
         date_order: How the user said to read its dates.
+        held_out: The conversations with the labels that a review sheet keeps out of training.
     """
 
     table: Table
@@ -127,6 +128,7 @@ class ChatTable:
     ordered_by: TimeColumn | None = None
     numbered_by: int | None = None
     date_order: str | None = None
+    held_out: list[Conversation] = field(default_factory=list)
 
     @property
     def summary(self) -> str:
