@@ -88,5 +88,5 @@ def _stage_pipeline(model: str | os.PathLike, folder: Path, task: str | None) ->
         shutil.copyfile(card, folder / "README.md")
     else:
         model_card(pipeline, Path(model).resolve().name, location=".").save(folder / "README.md")
-    shutil.copyfile(Path(__file__).with_name(f"{pipeline.conversation_task}_handler.py"), folder / "handler.py")
+    shutil.copyfile(Path(__file__).with_name("handler.py"), folder / "handler.py")
     (folder / "requirements.txt").write_text(REQUIREMENTS)
