@@ -19,7 +19,9 @@ class BackboneSettings:
 
 @dataclass(frozen=True)
 class LanguageModelSettings(BackboneSettings):
-    backbone: str = setting("openai-community/gpt2", "The GPT-2 or OpenAI GPT to start from.")
+    backbone: str = setting(
+        "openai-community/gpt2", "The GPT-2 or OpenAI GPT to start from; for TransferTransfo, also a Llama or Qwen."
+    )
     dropout: float | None = setting(None, "Replaces the backbone's own on embeddings and residuals.")
 
 
