@@ -48,7 +48,8 @@ def pick_turns(results: Results, count: int, seed: int = 0) -> dict[int, str]:
         for turn, row in zip(conversation.turns, rows, strict=True)
         if not turn.is_blank
     }
-    rows = list(texts)
+    if not (rows := list(texts)):
+        raise InputError("there is no message to check")
     picked = dict.fromkeys(random.Random(seed).sample(rows, (min(count, len(rows)) + 1) // 2), AT_RANDOM)
     ranked = np.sort(results.probabilities[rows], axis=1)
     seen = set()

@@ -21,7 +21,7 @@ from ..pretrained.by_language import BundledByLanguage
 from ..pretrained.loading import emotion_pipeline, model_kind
 from .negativity import negative_labels
 from .recorded import recorded_results
-from .summaries import MEASURES, Question
+from .summaries import SHARES, Question
 
 logger = logging.getLogger(__name__)
 
@@ -99,13 +99,16 @@ def summarize(
         wrapped = as_frame(frame)
         chats = chats_from_rows(*cells_of(wrapped), options, linked=reads_reply_links(model, settings), in_place=False)
         question = Question(chats, customer, _as_list(by))
-        results = (recorded_results(chats) if model is None else None) or labelled(chats, model, settings)
+        recorded = recorded_results(chats) if model is None else None
+        if recorded and settings:
+            raise InputError(f"'{min(settings)}' is not an argument for a frame that is labelled already")
+        results = recorded or labelled(chats, model, settings)
         negative = negative_labels(results.labels, _as_list(negative))
     logger.info("%s", question.description(negative))
     summary = question.answer(results, negative)
 
     backend = wrapped.implementation
-    types: dict[str, Any] = dict.fromkeys((*MEASURES, "unhappy_share"), nw.Float64())
+    types: dict[str, Any] = dict.fromkeys(SHARES, nw.Float64())
     types["turning_point"] = nw.Float64() if backend.is_pandas_like() else nw.Int64()  # pandas' gaps are NaN
     columns = zip(summary.header, summary.columns, strict=True)
     return nw.from_dict({n: nw.new_series(n, cells, types.get(n), backend=backend) for n, cells in columns}).to_native()
@@ -142,8 +145,8 @@ def as_frame(frame: Any) -> Any:
     try:
         return nw.from_native(frame, eager_only=True)
     except TypeError:
-        advice = "; collect it first" if hasattr(frame, "collect") else ""
-        kind = type(frame).__name__
+        kind, is_spark = type(frame).__name__, type(frame).__module__.startswith("pyspark")
+        advice = "; use compm.analysis.spark" if is_spark else "; collect it first" * hasattr(frame, "collect")
         raise InputError(f"expected a pandas or Polars DataFrame or an Arrow table, not a {kind}{advice}") from None
     except nw.exceptions.DuplicateError:
         raise InputError("several of the frame's columns have one name; rename them") from None

@@ -23,13 +23,18 @@ def grouping(chats: ChatTable, customers: Customers, name: str) -> tuple[str, li
     title = plain if column is None else header[column]
     if column is None and plain in PERIODS:
         return title, _periods(chats, plain)
-    is_speaker = plain == "agent" if column is None else column == chats.columns.speaker
-    if is_speaker and customers.rule and any(names := answering(chats, customers)):
+    is_who_answers = plain == "agent" and column in (None, chats.columns.speaker)
+    if is_who_answers and customers.rule and any(names := answering(chats, customers)):
         return title, _filled(chats, names)
     if column is None:
         advice = "say who the customer is with --customer" if plain == "agent" else f"or use {', '.join(PERIODS)}"
         raise InputError(f"there is no column '{name}' to group by (columns found: {listed(header)}); {advice}")
     return title, _filled(chats, column_values(chats, column))
+
+
+def names_in(chats: ChatTable, by: Sequence[str]) -> list[str]:
+    """`agent,week` is two names, unless a column is called that."""
+    return [name for given in by for name in (given.split(",") if column_named(chats, given) is None else [given])]
 
 
 def parts_of(chats: ChatTable, values: Sequence[Sequence[str]]) -> tuple[list[Key], list[list[int]]]:

@@ -1,5 +1,7 @@
 """Reads back the predictions of a table that has been labelled."""
 
+from typing import Any
+
 import numpy as np
 
 from ..data.results import Results
@@ -30,8 +32,8 @@ def recorded_results(chats: ChatTable) -> Results | None:
     return Results(chats, [table.header[c].removeprefix(PROBABILITY_PREFIX) for c in columns], probabilities)
 
 
-def _numbers(cells: list[object]) -> np.ndarray:
+def _numbers(cells: list[Any]) -> np.ndarray:
     try:
-        return np.array([np.nan if cell == "" else cell for cell in cells], dtype=np.float32)
+        return np.array([np.nan if cell is None or cell == "" else float(cell) for cell in cells], dtype=np.float32)
     except (TypeError, ValueError):  # decimal commas, or worse
         return np.array(list(map(as_number, cells)), dtype=np.float32)

@@ -14,11 +14,13 @@ from ..data.tables.grid import is_filled
 from ..data.tables.table import ChatTable
 from .arcs import arcs_of
 from .customers import Customers, column_values, find_customers
-from .groups import Key, grouping, parts_of
+from .groups import Key, grouping, names_in, parts_of
 from .negativity import negativity
 from .periods import PERIODS
 
 MEASURES = ("start", "end", "change", "worst")
+SHARES = (*MEASURES, "unhappy_share")
+COUNTS = ("conversations", "turns", "unhappy", "turning_point")
 DECIMALS = 4
 
 
@@ -38,7 +40,7 @@ class Question:
 
     def __init__(self, chats: ChatTable, customer: str | None = None, by: Sequence[str] = ()) -> None:
         self.customers = find_customers(chats, customer)
-        self.groupings = list(dict(grouping(chats, self.customers, name) for name in by).items())
+        self.groupings = list(dict(grouping(chats, self.customers, name) for name in names_in(chats, by)).items())
 
     def description(self, negative: Sequence[str]) -> str:
         return printable(f"{self.customers.description}; negativity is the probability of: {', '.join(negative)}")
@@ -67,10 +69,10 @@ def by_conversation(chats: ChatTable, feelings: np.ndarray) -> Summary:
         ],
     }
     constant = constant_columns(chats)
-    names = extended_header([chats.table.header[column] for column in constant], list(own))
+    names = _input_names([chats.table.header[column] for column in constant], "conversation")
     order = np.argsort(-arcs.end, kind="stable").tolist()
     columns = [[cells[index] for index in order] for cells in (*own.values(), *constant.values())]
-    return Summary([*own, *names[: len(constant)]], columns)
+    return Summary([*own, *names], columns)
 
 
 def by_group(chats: ChatTable, feelings: np.ndarray, groupings: Sequence[tuple[str, list[str]]]) -> Summary:
@@ -105,7 +107,7 @@ def by_group(chats: ChatTable, feelings: np.ndarray, groupings: Sequence[tuple[s
     positions = [chats.table.header.index(title) if title in chats.table.header else None for title in titles]
     named = [_as_cells(chats, column, [key[index] for key in ranked]) for index, column in enumerate(positions)]
     counted = [[cells[numbers[key]] for key in ranked] for cells in own.values()]
-    return Summary(extended_header(titles, list(own)), named + counted)
+    return Summary([*_input_names(titles), *own], named + counted)
 
 
 def conversation_names(chats: ChatTable) -> list[str]:
@@ -119,6 +121,11 @@ def constant_columns(chats: ChatTable) -> dict[int, list[Any]]:
     skipped = {chats.columns.text, chats.columns.conversation, *prediction_columns(table.header)}
     found = {column: _constant_cells(chats, column) for column in range(len(table.header)) if column not in skipped}
     return {column: cells for column, cells in found.items() if cells and any(cell is not None for cell in cells)}
+
+
+def _input_names(names: Sequence[str], *taken: str) -> list[str]:
+    """An input column that has the name of one of a summary's own gains `input_` in front."""
+    return extended_header(names, (*SHARES, *COUNTS, *taken))[: len(names)]
 
 
 def _constant_cells(chats: ChatTable, column: int) -> list[Any] | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 from real_chat_sets import MAIA_VALIDATION, read_maia
 from scipy.stats import bootstrap, spearmanr
 
@@ -36,13 +37,19 @@ def main() -> None:
     parser.add_argument("maia", type=Path, metavar="MAIA")
     parser.add_argument("--model", default="default")
     parser.add_argument("--split", choices=("validation", "test"), default="validation")
-    parser.add_argument("--chats", type=int, help="only the first so many")
+    parser.add_argument("--precision", default="float32")
+    parser.add_argument("--labelled", type=Path, metavar="FILE", help="a Parquet file to keep the predictions in")
     arguments = parser.parse_args()
-    chats = read_maia(arguments.maia, arguments.split)[: arguments.chats]
-    ratings = last_ratings(arguments.maia, arguments.split)[: arguments.chats]
+    chats = read_maia(arguments.maia, arguments.split)
+    ratings = last_ratings(arguments.maia, arguments.split)
 
     turns = [{"chat": n, "role": t.speaker, "text": t.text} for n, chat in enumerate(chats) for t in chat.turns]
-    labelled = compm.label(pa.Table.from_pylist(turns), arguments.model)
+    if arguments.labelled and arguments.labelled.exists():
+        labelled = pq.read_table(arguments.labelled)
+    else:
+        labelled = compm.label(pa.Table.from_pylist(turns), arguments.model, precision=arguments.precision)
+        if arguments.labelled:
+            pq.write_table(labelled, arguments.labelled)
     summary = compm.summarize(labelled, customer="role=inbound").sort_by("conversation")
     negative = [name for name in labelled.column_names if name.startswith("p_") and is_negative(name[2:])]
     everyone = np.sum([labelled[name].to_numpy() for name in negative], axis=0)
@@ -61,7 +68,7 @@ def main() -> None:
         measures |= {f"Focus {focus}": arcs_of([r.tolist() for r in rows_of], customer, focus).end for focus in FOCUSES}
     print(f"| {len(chats)} {arguments.split} chats | Spearman's correlation | 95% interval |\n|---|---|---|")
     for title, values in measures.items():
-        resampled = bootstrap((values, ratings), correlation, paired=True, n_resamples=1000, rng=0)
+        resampled = bootstrap((values, ratings), correlation, paired=True, n_resamples=1000, method="percentile", rng=0)
         print(
             "| {} | {:.3f} | {:.2f} to {:.2f} |".format(
                 title, correlation(values, ratings), *resampled.confidence_interval

@@ -7,7 +7,8 @@ from pathlib import Path
 from compm.analysis.negativity import negative_labels
 from compm.analysis.summaries import Question
 from compm.data.atomic import replacing
-from compm.data.writing import WRITERS
+from compm.data.tables.table import Table
+from compm.data.writing import WRITERS, check_fits_workbook
 
 from .inputs import checked_output
 from .predictions import Predictions
@@ -23,6 +24,8 @@ def run(arguments: Namespace) -> None:
     summary = question.answer(predictions.results(), negative)
 
     if output:
+        if output.suffix.lower() == ".xlsx":
+            check_fits_workbook(Table(summary.header, [*summary.rows()]), labels=0)
         with replacing(output) as temporary:
             WRITERS[output.suffix.lower()](summary, temporary)
         print(f"Wrote {output} (rows: {len(summary.columns[0]):,})", file=sys.stderr)

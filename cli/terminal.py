@@ -11,7 +11,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from compm.analysis.arcs import UNHAPPY
-from compm.analysis.summaries import MEASURES, Summary
+from compm.analysis.summaries import COUNTS, MEASURES, Summary
 from compm.data.results import Results
 from compm.data.tables.table import counted
 from compm.data.writing import Sheet, write_csv
@@ -24,7 +24,7 @@ from .emotions import colours_of
 SHOWN_ROWS = 50
 
 _NUMBER_FORMATS = dict.fromkeys(MEASURES, ".2f") | {"change": "+.2f", "unhappy_share": ".0%"}
-_NUMBER_FORMATS |= dict.fromkeys(("conversations", "turns", "unhappy", "turning_point"), ",")
+_NUMBER_FORMATS |= dict.fromkeys(COUNTS, ",")
 _WIDEST_CELL = 24
 
 

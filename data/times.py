@@ -51,8 +51,10 @@ def date_readings(cell: Any) -> Readings:
     if not isinstance(cell, str) or len(cell) > _LONGEST_TIME:
         return _NO_READING
     if cell[4:5] == cell[7:8] == "-":
-        with suppress(ValueError):
+        try:
             return (datetime.fromisoformat(cell),) * len(DATE_ORDERS)
+        except ValueError:
+            pass
     text = cell if cell.isascii() else cell.translate(_INVISIBLE)
     if found := _COMPACT.match(text):
         text = found.expand(r"\1-\2-\3 \4:\5:") + text[found.end() :]
@@ -75,7 +77,10 @@ def fitting_readings(cells: Sequence[Any], date_order: str | None) -> list[list[
     readings = list(map(date_readings, cells))
     if date_order is not None:
         return [_over_new_year([reading[DATE_ORDERS.index(date_order)] for reading in readings])]
-    day_first, month_first = (_over_new_year([reading[order] for reading in readings]) for order in (0, 1))
+    day_first, month_first = ([reading[order] for reading in readings] for order in (0, 1))
+    if day_first == month_first:
+        return [_over_new_year(day_first)]
+    day_first, month_first = _over_new_year(day_first), _over_new_year(month_first)
     lead = month_first.count(None) - day_first.count(None)
     if lead == 0 and day_first != month_first:
         return [day_first, month_first]

@@ -87,6 +87,8 @@ def table_from_dataset(dataset: Any) -> ChatTable | None:
     Every row is a turn of one conversation, blank if it is not speech. Returns None for any other input, and for a
     list that is one conversation as it stands.
     """
+    if hasattr(dataset, "columns"):
+        raise InputError("a pipeline takes conversations; give a data frame to compm.label(frame, model)")
     header = getattr(dataset, "column_names", None)
     try:
         if isinstance(header, list) and set(header).isdisjoint(TURN_LIST_KEYS):

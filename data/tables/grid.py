@@ -12,6 +12,7 @@ from .table import Table
 HEADER_SEARCH_ROWS = 50
 # Up to this width, a column without cells is kept.
 MAX_PLAIN_WIDTH = 1000
+_SAMPLED_ROWS = 2000
 
 NumberedRow = tuple[int, Sequence[Any]]
 
@@ -44,15 +45,17 @@ def build_table(header: Sequence[Any], rows: Iterable[NumberedRow]) -> Table:
     header = _trimmed(header)
     kept: list[Sequence[Any]] = []
     lines = array("L")
+    shared: Sequence[int] = range(min(len(header), MAX_PLAIN_WIDTH))
     for line, cells in rows:
-        # Speakers, labels and ids recur, and sharing them keeps a large file small in memory.
-        row = tuple([sys.intern(cell) if type(cell) is str else cell for cell in cells])
+        row = _with_shared_texts(cells, shared)
         if len(row) > len(header):
             row = row[: max(len(header), len(_trimmed(row)))]
         if any(map(is_filled, row)) and row != header:
             kept.append(row)
             lines.append(line)
             check_rows(len(kept))
+            if len(kept) == _SAMPLED_ROWS:
+                shared = [column for column in shared if _recurs(kept, column)]
     width = max(map(len, [header, *kept]))
     names = [str(name).strip() if is_filled(name) else "" for name in header] + [""] * (width - len(header))
     notes = ()
@@ -62,6 +65,20 @@ def build_table(header: Sequence[Any], rows: Iterable[NumberedRow]) -> Table:
         kept = [[cell for column, cell in enumerate(row) if column in used] for row in kept]
         notes = (f"{width - len(used):,} empty columns left out",) if len(used) < width else ()
     return Table(names, padded(kept, len(names)), lines, notes=notes)
+
+
+def _recurs(rows: Sequence[Sequence[Any]], column: int) -> bool:
+    texts = [row[column] for row in rows if column < len(row) and type(row[column]) is str]
+    return len(set(texts)) < 0.9 * len(texts)
+
+
+def _with_shared_texts(cells: Sequence[Any], columns: Sequence[int]) -> tuple[Any, ...]:
+    """Speakers, labels and ids recur, and sharing them keeps a large file small in memory."""
+    row, width = list(cells), len(cells)
+    for column in columns:
+        if column < width and type(cell := row[column]) is str:
+            row[column] = sys.intern(cell)
+    return tuple(row)
 
 
 def padded(rows: list[Any], width: int) -> list[Any]:

@@ -27,6 +27,7 @@ _OTHER_TIME_WORDS = {
 _SPREADSHEET_DAYS = (36_526, 60_000)  # the years 2000 to 2064
 _EPOCH_SECONDS = (1e9, 2.2e9)  # the years 2001 to 2039
 _EPOCH_UNITS = (1, 1e3, 1e6, 1e9)
+_FIRST_DAY_OF_1970 = datetime(1970, 1, 1).toordinal()
 _DATE_DIGITS = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?")
 
 
@@ -125,7 +126,7 @@ def _readings(cells: Sequence[Any], kind: str, date_order: str | None) -> list[S
 
 def _known_seconds(moment: datetime | None) -> float | None:
     """Programs write 1970 or the year 1 for a time that they lack."""
-    return None if moment is None or moment.date().isoformat() <= "1970-01-01" else epoch_seconds(moment)
+    return None if moment is None or moment.toordinal() <= _FIRST_DAY_OF_1970 else epoch_seconds(moment)
 
 
 def _joined(days: TimeColumn, clocks: TimeColumn) -> TimeColumn:

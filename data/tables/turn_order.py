@@ -10,7 +10,7 @@ from .columns import NO_COLUMN, ColumnNames, Columns, column_error, find_column,
 from .table import CLOCK, Seconds, Table, TimeColumn
 from .time_columns import as_number, time_columns, unreadable_times
 
-_TURN_NUMBER_NAMES = (
+TURN_NUMBER_NAMES = (
     *("turn", "turnid", "turnno", "turnnumber", "turnindex", "turnidx"),
     *("utteranceid", "utteranceno", "utteranceindex", "utteranceidx"),
 )
@@ -51,7 +51,7 @@ def in_turn_order(table: Table, chats: Chats, columns: Columns, names: ColumnNam
     how, numbers = _ROW_ORDER, None
     if named is None:
         found = [times for times in found if _tells_order(times, chats, table, columns.speaker)]
-        if (number := position_of(table.header, *_TURN_NUMBER_NAMES)) is not None:
+        if (number := position_of(table.header, *TURN_NUMBER_NAMES)) is not None:
             found = [times for times in found if times.kind != CLOCK]  # such as the cue times of a film
             if numbered := _by_number(chats, [as_number(row[number]) for row in table.rows]):
                 chats, how, numbers = numbered, f"in order of '{table.header[number]}'", number
