@@ -3,7 +3,6 @@
 import importlib
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import date, datetime, time, timedelta, timezone
 from functools import cache, lru_cache
 from itertools import pairwise
