@@ -1,6 +1,7 @@
-"""Time and memory of reading large WhatsApp and Slack exports, and how they grow with ten times the messages."""
+"""Time and memory of reading large CSV files and chat exports, and how they grow with ten times the messages."""
 
 import argparse
+import csv
 import json
 import multiprocessing
 import random
@@ -28,6 +29,15 @@ def messages(count: int) -> Iterator[tuple[datetime, int, str]]:
         moment += timedelta(seconds=draw.randint(1, 600))
         lines = (" ".join(draw.choices(WORDS, k=draw.randint(1, 20))) for _ in range(1 + (number % 10 == 0)))
         yield moment, draw.randrange(PEOPLE), "\n".join(lines)
+
+
+def write_csv(folder: Path, count: int) -> Path:
+    path = folder / "chats.csv"
+    with path.open("w", encoding="utf-8", newline="") as stream:
+        writer = csv.writer(stream)
+        writer.writerow(("chat_id", "speaker", "text"))
+        writer.writerows((row // 10, f"Person {n}", text) for row, (_, n, text) in enumerate(messages(count)))
+    return path
 
 
 def write_whatsapp(folder: Path, count: int) -> Path:
@@ -69,7 +79,7 @@ def main() -> None:
     parser.add_argument("--messages", type=int, default=500_000, help="in the larger file; the smaller has a tenth")
     largest = parser.parse_args().messages
     print(describe_machine())
-    for name, write in (("WhatsApp", write_whatsapp), ("Slack", write_slack)):
+    for name, write in (("CSV", write_csv), ("WhatsApp", write_whatsapp), ("Slack", write_slack)):
         results = []
         for count in (largest // 10, largest):
             # A fresh process for each reading, since a peak never falls.

@@ -39,7 +39,7 @@ def read_input(arguments: Namespace, *, labelled: bool, linked: bool, part: str 
 
 def check_one_source(files: object, dataset_name: str | None) -> None:
     if bool(files) == (dataset_name is not None):
-        raise InputError("name either a FILE or a --dataset_name")
+        raise InputError("name either a FILE (- for standard input) or a --dataset_name")
 
 
 def read_options(arguments: Namespace) -> ReadOptions:

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import importlib
 import io
 import logging
@@ -32,13 +33,16 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    argv = list(sys.argv[1:] if argv is None else argv)
+    owns_process, argv = argv is None, list(sys.argv[1:] if argv is None else argv)
     try:
         if argv[:1] == ["train"]:
             _train(argv[1:])
         else:
-            with _cleaning_up_on_sigterm():
-                _run(build_parser().parse_args(argv))
+            arguments = build_parser().parse_args(argv)
+            with _cleaning_up_on_signals():
+                if owns_process:
+                    _import_for_good(arguments.command)
+                _run(arguments)
     except KeyboardInterrupt:
         print("compm: interrupted", file=sys.stderr)
         sys.exit(130)
@@ -52,13 +56,25 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 @contextlib.contextmanager
-def _cleaning_up_on_sigterm() -> Iterator[None]:
-    """By default, SIGTERM ends Python without running any `finally`."""
-    usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+def _cleaning_up_on_signals() -> Iterator[None]:
+    """By default, these end Python without running any `finally`. One that is ignored, as under nohup, stays so."""
+    known = (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name))
+    fatal = [number for number in known if signal.getsignal(number) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, usual)
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _import_for_good(command: str) -> None:
+    """Hides the libraries' objects from the cycle collector, whose sweeps of them are a quarter of a short run."""
+    gc.disable()
+    importlib.import_module(f".{command}", __package__)
+    gc.freeze()
+    gc.enable()
 
 
 def _drop_unwritable_output() -> None:

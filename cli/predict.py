@@ -2,7 +2,7 @@
 
 import sys
 from argparse import Namespace
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from importlib.metadata import version
@@ -24,10 +24,9 @@ from compm.data.tables.table import ChatTable
 from compm.data.writing import WRITERS
 from compm.models.base.configuration_base import EMOTION
 from compm.pretrained.bundle import DEFAULT_MODEL, MULTILINGUAL
-from compm.pretrained.by_language import ENGLISH, _describe
+from compm.pretrained.by_language import describe_choice
 from compm.pretrained.loading import fingerprint, model_kind, model_labels
 
-from .html_report import write_report
 from .inputs import check_one_source, checked_output, load_pipeline, quiet_libraries, read_named_dataset, read_options
 from .progress import progress_bar
 from .saved_scores import SavedScores, saved_scores
@@ -56,8 +55,7 @@ def run(arguments: Namespace) -> None:
             find_customers(tables[0], arguments.customer)
         classify = load_pipeline(arguments, EMOTION, announce=lambda _: None)  # the choice is said once, not per batch
         if survey.languages:
-            models = Counter(DEFAULT_MODEL if own == ENGLISH else MULTILINGUAL for own in survey.languages.elements())
-            print(_describe(models, list(survey.languages.elements())), file=sys.stderr)
+            print(describe_choice(survey.languages), file=sys.stderr)
 
         with saved_scores(output, classify, output and _model_identity(arguments)) as scores:
             with progress_bar("Labelling", survey.turns) as bar:
@@ -145,6 +143,8 @@ def _write(labelled: _Labelled, output: Path | None, arguments: Namespace) -> No
     if output is not None:
         with replacing(output) as temporary:
             if output.suffix.lower() == _REPORT:
+                from .html_report import write_report  # only a report needs its modules
+
                 [results], [first, *others] = labelled, arguments.files or [arguments.dataset_name]
                 title = Path(source_name(first)).name + (f" and {len(others):,} more" if others else "")
                 write_report(results, temporary, title, customer=arguments.customer)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..errors import InputError, errors_naming
+from .collector import collector_paused
 from .corpora.irc import irc_logs_in, read_irc_folder
 from .corpora.known_corpora import as_corpus
 from .documents import Document, Opener
@@ -37,6 +38,7 @@ def read_bundle(path: Path, opener: Opener, *, labelled: bool, split: str | None
     return read_documents(_documents(path, opener), labelled=labelled, split=split)
 
 
+@collector_paused()
 def read_documents(
     documents: Sequence[Document], *, labelled: bool, split: str | None, skipped: Sequence[str] = ()
 ) -> Table:

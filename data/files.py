@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ..errors import InputError
+from .collector import collector_paused
 from .corpora.known_corpora import read_corpus
 from .documents import DELIMITED, JSON, PARQUET, TEXT, WORKBOOK, Document
 from .exports.export_table import ExportTable
@@ -23,6 +24,7 @@ def read_document(document: Document, *, labelled: bool, split: str | None) -> T
     return replace(table, notes=(*filter(None, [document.encoding]), *table.notes))
 
 
+@collector_paused()
 def read_file(document: Document, *, labelled: bool, split: str | None) -> Table:
     options, suffix = document.options, document.suffix
     if suffix in WORKBOOK:

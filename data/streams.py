@@ -19,7 +19,8 @@ from .text import decode
 
 STANDARD_INPUT = "-"
 
-_JSON = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[\]{"])')
+# Also below a comment or a code fence, where the records would otherwise pass for a transcript's lines.
+_JSON = re.compile(r'\s*(?:(?:#|//|```).*\n\s*){0,50}(?:\{\s*["}]|\[\s*[\[\]{"])')
 _OPENING_ROWS = 10
 
 

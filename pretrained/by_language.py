@@ -45,7 +45,7 @@ class BundledByLanguage:
     def logits(self, conversations: Sequence[Conversation]) -> Iterator[Tensor]:
         """As a pipeline's `logits`."""
         languages = list(map(language_of, conversations))
-        names = [DEFAULT_MODEL if language == ENGLISH else MULTILINGUAL for language in languages]
+        names = list(map(_model_for, languages))
         counts = Counter(names)
         answers = {
             name: self._pipeline(name).logits(
@@ -55,7 +55,7 @@ class BundledByLanguage:
         }
         if counts:
             self._commonest = counts.most_common()[0][0]
-            self.announce(_describe(counts, languages))
+            self.announce(describe_choice(Counter(languages)))
         return (next(answers[name]) for name in names)
 
 
@@ -69,8 +69,14 @@ def language_of(conversation: Conversation) -> str:
     return language if language != NO_LANGUAGE and score - dict(ranked)[ENGLISH] > MIN_LEAD else ENGLISH
 
 
-def _describe(counts: Counter[str], languages: Sequence[str]) -> str:
-    others = Counter(language for language in languages if language != ENGLISH)
+def _model_for(language: str) -> str:
+    return DEFAULT_MODEL if language == ENGLISH else MULTILINGUAL
+
+
+def describe_choice(languages: Counter[str]) -> str:
+    """Says which models conversations in these languages get."""
+    counts = Counter(map(_model_for, languages.elements()))
+    others = Counter(language for language in languages.elements() if language != ENGLISH)
     named = {DEFAULT_MODEL: "English", MULTILINGUAL: ", ".join(language for language, _ in others.most_common(5))}
     chosen = (f"{name} ({named[name]}) for {count:,} of {counts.total():,}" for name, count in counts.most_common())
     return f"Chose the model by each conversation's language: {'; '.join(chosen)}"

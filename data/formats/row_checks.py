@@ -27,7 +27,7 @@ def checked_rows(
 
 class _RowCheck:
     def __init__(self, header: Sequence[str], separator: str, names: ColumnNames) -> None:
-        self.header, self.separator = header, separator
+        self.header, self.separator, self.spaced_separator = header, separator, f"{separator} "
         found = {role: candidates(role, header, names)[:1] for role in ("text", "speaker", "conversation")}
         self.text = next(iter(found["text"]), None)
         self.needed = 1 + max((column for columns in found.values() for column in columns), default=0)
@@ -41,7 +41,7 @@ class _RowCheck:
             return
         self.lengths[len(cells)] += 1
         joined = self.separator.join(cells)
-        spaced = any(cell.startswith(" ") for cell in cells[1:])
+        spaced = self.spaced_separator in joined and any(cell.startswith(" ") for cell in cells[1:])
         self.spaced += spaced
         if spaced or len(cells) != len(self.header) or "\n" in joined or "\r" in joined:
             self.doubtful.append((line, cells))
