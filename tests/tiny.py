@@ -9,15 +9,24 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from transformers import (
     AutoConfig,
     AutoModel,
+    AutoModelForCausalLM,
+    AutoModelForSeq2SeqLM,
     BertTokenizer,
     GPT2Tokenizer,
     OpenAIGPTTokenizer,
     RobertaTokenizer,
+    T5Tokenizer,
     XLMRobertaTokenizer,
 )
 
 WORDS = "it broke again oh no sorry great thanks what wait today new one red blue so I you ok 좋아요 谢谢".split()  # noqa: SIM905
 LABELS = ["anger", "joy", "neutral"]
+# Each has grouped queries. Qwen's vocabulary is padded, as in its checkpoints.
+LLAMA_SHAPED = {
+    "llama": {"num_key_value_heads": 1, "tie_word_embeddings": True},
+    "qwen2": {"num_key_value_heads": 1, "tie_word_embeddings": False, "vocab_size": 448},
+    "qwen3": {"num_key_value_heads": 1, "tie_word_embeddings": True, "vocab_size": 448, "head_dim": 8},
+}
 _TEXT = [*WORDS, "<s1> <s2> <s3> A: B: C: D: 0123456789 .,!?"] * 20
 
 
@@ -95,13 +104,16 @@ def _byte_pairs(specials):
 def _tokenizer(model_type):
     specials = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
     characters = sorted(set("".join(_TEXT)) - {" "})
-    if model_type == "gpt2":
+    if model_type in ("gpt2", *LLAMA_SHAPED):
         return GPT2Tokenizer(**_byte_pairs(["<|endoftext|>"]))
     if model_type == "openai-gpt":
         pieces = ["<unk>", *characters, *(f"{character}</w>" for character in characters)]
         return OpenAIGPTTokenizer(vocab={piece: index for index, piece in enumerate(pieces)}, merges=[])
     if model_type in ("roberta", "mpnet", "modernbert", "bart"):
         return RobertaTokenizer(**_byte_pairs(specials))
+    if model_type == "t5":
+        pieces = ["<pad>", "</s>", "<unk>", "▁", *characters, *(f"▁{word}" for word in WORDS)]
+        return T5Tokenizer(vocab=[(piece, -1.0) for piece in pieces], extra_ids=0)
     if model_type in ("xlm-roberta", "camembert"):
         pieces = [*specials, "▁", *characters, *(f"▁{word}" for word in WORDS)]
         return XLMRobertaTokenizer(vocab=[(piece, -1.0) for piece in pieces])
@@ -113,6 +125,8 @@ def save_backbone(folder, model_type, width=32, dropout=0.0, spread=0.2, positio
     """A wide `spread` of weights makes the outputs depend visibly on the input."""
     tokenizer = _tokenizer(model_type)
     tokenizer.add_tokens(list(tokens))
+    if model_type == "t5":
+        return _save_flan_t5(folder, tokenizer, width, dropout)
     bart = {
         "decoder_layers": 1,
         "decoder_attention_heads": 2,
@@ -133,11 +147,25 @@ def save_backbone(folder, model_type, width=32, dropout=0.0, spread=0.2, positio
         bos_token_id=0,
         **({**bart, "eos_token_id": tokenizer.eos_token_id} if model_type == "bart" else {"eos_token_id": 0}),
     )
+    config.update(LLAMA_SHAPED.get(model_type, {}))
     for name in vars(config):
         if "drop" in name and isinstance(getattr(config, name), float):
             setattr(config, name, dropout)
     torch.manual_seed(width)
-    AutoModel.from_config(config).save_pretrained(folder)
+    (AutoModelForCausalLM if model_type in LLAMA_SHAPED else AutoModel).from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+def _save_flan_t5(folder, tokenizer, width, dropout):
+    """Like the real ones, it has more embeddings than tokens, and an output layer apart from them."""
+    sizes = {"d_model": width, "d_kv": 8, "d_ff": 16, "num_layers": 1, "num_decoder_layers": 2, "num_heads": 2}
+    flan = {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False, "decoder_start_token_id": 0}
+    config = AutoConfig.for_model("t5", vocab_size=len(tokenizer) + 5, dropout_rate=dropout, **sizes, **flan)
+    torch.manual_seed(width)
+    model = AutoModelForSeq2SeqLM.from_config(config)
+    model.lm_head.weight = torch.nn.Parameter(0.2 * torch.randn_like(model.lm_head.weight))
+    model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
 
