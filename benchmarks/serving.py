@@ -38,7 +38,7 @@ def offline_rate(arguments: argparse.Namespace, texts: Sequence[str]) -> float:
 @contextmanager
 def server(arguments: argparse.Namespace) -> Iterator[int]:
     """Gives its port."""
-    command = [Path(sys.executable).with_name("compm"), "serve", "--port", "0", "--device", "cpu"]
+    command = [Path(sys.executable).with_name("compm"), "serve", "--port", "0", "--device", "cpu", "--cache_mb", "4000"]
     command += ["--model", arguments.model, "--precision", arguments.precision]
     variables = os.environ | {"COMPM_API_KEY": ""}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=variables) as process:

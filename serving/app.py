@@ -23,7 +23,7 @@ from ..pipelines.pipeline_emotion import ConversationEmotionPipeline
 from . import spec
 from .emotions import EmotionAnswerer
 from .lanes import Answerer, IsGone, Lanes
-from .limits import CLIENT_GONE, LARGEST_BODIES_HELD, REFUSALS, UPLOAD_SECONDS, Limits, RefusalError, count_turns
+from .limits import CLIENT_GONE, LARGEST_BODIES_HELD, REFUSALS, UPLOAD_SECONDS, Limits, RefusalError
 from .metrics import Metrics
 from .replies import ReplyAnswerer
 
@@ -139,7 +139,7 @@ class _Service:
         except (ValueError, RecursionError) as error:
             raise RequestError(f"the body is not JSON ({error}); send {EXAMPLE}") from None
         request = read_request(parsed, self._parameters)
-        self._limits.check_turns(count_turns(request.inputs))
+        self._limits.check_inputs(request.inputs)
         self._queued += 1
         try:
             return await self._lanes.answer(request, len(body), is_gone)

@@ -15,6 +15,8 @@ from .stream_cache import Progress, StreamCache, verdict_of
 
 # A request is slow if the turns that the model has yet to read hold more than this: some forty usual messages.
 QUICK_BYTES = 4096
+# A model call takes no more requests once they hold this much, since the cache makes room only between calls.
+CALL_BYTES = 4 * QUICK_BYTES
 # A stream scores a turn per model call, so more turns of a new conversation are scored sooner by one pass over it.
 MOST_STREAMED_AT_FIRST = 2
 
@@ -34,20 +36,25 @@ class EmotionAnswerer:
         )
         self._metrics = metrics
         self._cache = StreamCache(limits.cache_bytes, len(loaded.labels))
-        metrics.cache_bytes.set_function(lambda: self._cache.nbytes)
         self.classify("Hello")  # the first call is slow, above all in int8
 
     def answer(self, requests: Sequence[Request], *, quick: bool) -> list[Any]:
-        if self.classify.model.config.reads_later_turns:
-            batch = _WholeChats(self.classify)
-        else:
-            batch = _NewTurns(self.classify, self._cache, self._metrics)
-        promises = [self._promise(request, batch, quick) for request in requests]
+        promises, batch = [], self._new_batch()
+        for request in requests:
+            if batch.unread_bytes > CALL_BYTES:
+                batch.run()
+                batch = self._new_batch()
+            promises.append(self._promise(request, batch, quick))
         batch.run()
         return [
             emotion_answer(request, promise()) if callable(promise) else promise
             for request, promise in zip(requests, promises, strict=True)
         ]
+
+    def _new_batch(self) -> "_WholeChats | _NewTurns":
+        if self.classify.model.config.reads_later_turns:
+            return _WholeChats(self.classify)
+        return _NewTurns(self.classify, self._cache, self._metrics)
 
     def _promise(self, request: Request, batch: "_WholeChats | _NewTurns", quick: bool) -> Promise | object:
         try:
@@ -63,13 +70,14 @@ class _WholeChats:
     """One call of a model that reads later turns, and so can reuse nothing."""
 
     def __init__(self, classify: ConversationEmotionPipeline) -> None:
-        self._classify = classify
+        self._classify, self.unread_bytes = classify, 0
         self._conversations: list[Conversation] = []
         self._predictions: list[list[Prediction]] = []
 
     def add(self, chat: LiveChat, most_bytes: float) -> Promise | object:
-        if chat.bytes_from(0) > most_bytes:
+        if (unread := chat.bytes_from(0)) > most_bytes:
             return SLOW
+        self.unread_bytes += unread
         number = len(self._conversations)
         self._conversations.append(Conversation(tuple(chat.turns_from(0).values())))
         return lambda: [self._predictions[number][index] for index in chat.wanted]
@@ -85,12 +93,14 @@ class _NewTurns:
         self._classify, self._cache, self._metrics = classify, cache, metrics
         self._taken: dict[bytes, Progress] = {}
         self._new: list[tuple[Progress, Turn]] = []
+        self.unread_bytes = 0
 
     def add(self, chat: LiveChat, most_bytes: float) -> Promise | object:
         key = self._cache.take(chat, self._taken)
         known = 0 if key is None else self._taken[key].turns
-        if chat.bytes_from(known) > most_bytes:
+        if (unread := chat.bytes_from(known)) > most_bytes:
             return SLOW
+        self.unread_bytes += unread
         turns = chat.turns_from(min(known, chat.first_wanted))
         progress = self._begin(tuple(turns.values()), chat.first_wanted) if key is None else self._taken.pop(key)
         self._new += [(progress, turns[index]) for index in range(progress.turns, len(chat))]
@@ -110,6 +120,7 @@ class _NewTurns:
         for (progress, _), prediction in zip(self._new, self._classify.add_many(said), strict=True):
             progress.verdicts.append(verdict_of(prediction))
         self._cache.put_back(self._taken)
+        self._metrics.cache_bytes.set(self._cache.nbytes)
 
     def _begin(self, turns: tuple[Turn, ...], first_wanted: int) -> Progress:
         if len(turns) - first_wanted <= MOST_STREAMED_AT_FIRST:

@@ -8,6 +8,8 @@ from ..data.conversation import TURN_LIST_KEYS, is_turn
 UPLOAD_SECONDS = 30
 # The bodies that a server holds at once may add up to this many of the largest.
 LARGEST_BODIES_HELD = 32
+# Turns with other fields than a speaker and a text become a table, with a cell for each turn and each field's name.
+MAX_FIELDS = 100
 # nginx's status for it. Only the metrics show it.
 CLIENT_GONE = 499
 
@@ -48,16 +50,20 @@ class Limits:
         if count > self.turns:
             raise RefusalError(413, f"the request has {count:,} {what}; the limit is {self.turns:,} (--max_turns)")
 
+    def check_inputs(self, inputs: Any) -> None:
+        """Measures one conversation or several, without reading them."""
+        several = isinstance(inputs, list) and inputs and not is_turn(inputs[0])
+        conversations = list(map(_unread_turns, inputs if several else [inputs]))
+        self.check_turns(sum(len(turns) or 1 for turns in conversations))
+        fields = set().union(*(turn for turns in conversations for turn in turns if isinstance(turn, dict)))
+        if len(fields) > MAX_FIELDS:
+            raise RefusalError(413, f"the turns have {len(fields):,} different fields; the limit is {MAX_FIELDS}")
 
-def count_turns(inputs: Any) -> int:
-    """The turns of one conversation or several, without reading them. Each line of a string counts as one."""
-    several = isinstance(inputs, list) and inputs and not is_turn(inputs[0])
-    return sum(map(_turns_of_one, inputs if several else [inputs]))
 
-
-def _turns_of_one(conversation: Any) -> int:
+def _unread_turns(conversation: Any) -> list[Any]:
+    """Each line of a string counts as one."""
     if isinstance(conversation, str):
-        return len(conversation.splitlines()) or 1
+        return conversation.splitlines()
     if isinstance(conversation, dict):
         conversation = next((conversation[key] for key in TURN_LIST_KEYS if key in conversation), None)
-    return len(conversation) if isinstance(conversation, list) and conversation else 1
+    return conversation if isinstance(conversation, list) else []

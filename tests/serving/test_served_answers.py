@@ -13,6 +13,7 @@ from tiny import chat
 from compm import ConversationResponsePipeline, Turn
 from compm.hub.handler import EndpointHandler
 from compm.pipelines.pipeline_emotion import ConversationEmotionPipeline
+from compm.serving import emotions
 
 CHAT = plain(chat(24))
 TIMED = [{**turn, "time": f"2026-03-02 09:{minute:02}"} for minute, turn in enumerate(CHAT[:8])]
@@ -124,7 +125,9 @@ def test_clients_that_grow_edit_retry_and_fork_at_once(classify):
         assert answer == approximately(expected[-last:])
 
 
-def test_requests_that_arrive_together_share_a_call(client, classify, monkeypatch):
+@pytest.mark.parametrize(("call_bytes", "turns_per_call"), [(emotions.CALL_BYTES, [1, 4]), (0, [1, 1, 1, 2])])
+def test_requests_that_arrive_together_share_a_call(client, classify, monkeypatch, call_bytes, turns_per_call):
+    monkeypatch.setattr(emotions, "CALL_BYTES", call_bytes)
     other = plain(chat(2, seed=1))
     waiting = [CHAT[:2], CHAT[:3], CHAT[:3], other]
     with ThreadPoolExecutor(5) as clients, Gate(monkeypatch, ConversationEmotionPipeline, "add_many") as calls:
@@ -135,7 +138,7 @@ def test_requests_that_arrive_together_share_a_call(client, classify, monkeypatc
             answers.append(clients.submit(client.ask, turns))
             client.wait_for_queue(1 + len(answers))
     assert [answer.result() for answer in answers] == approximately(classify(waiting))
-    assert list(map(len, calls)) == [1, 4]
+    assert list(map(len, calls)) == turns_per_call
 
 
 def test_the_cache_holds_no_message(client):

@@ -52,6 +52,7 @@ def raw_request(client, body, length=None):
         ({"inputs": CHAT * 17}, 413, "204 turns; the limit is 200"),
         ({"inputs": [{"turns": CHAT}] * 17}, 413, "204 turns"),
         ({"inputs": "A: ok\r" * 204}, 413, "204 turns"),
+        ({"inputs": [CHAT[0] | {f"field {n}": 1} for n in range(99)]}, 413, "101 different fields"),
         ({"inputs": "ok " * 40_000}, 413, "100,000 bytes"),
     ],
 )
