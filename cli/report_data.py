@@ -30,6 +30,7 @@ _OUTCOMES = (
     ("turned worse", "turning", "From the message shown on, negativity was clearly higher."),
     ("turned better", "good", "From the message shown on, negativity was clearly lower."),
 )
+_COURSES = [f"{start} → {end}" for start in ("calm", "unhappy") for end in ("calm", "unhappy")]
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ def report_data(results: Results, customer: str | None) -> dict[str, Any]:
         "hasCustomer": customers.rule is not None,
         "whose": customers.description,
         "outcomes": _OUTCOMES if negative else (),
+        "courses": _COURSES if negative else (),
         "speakers": speakers,
         "columns": [_coded(column, replace(results.chats, rows_of=rows_of), feelings) for column in columns],
         "conversations": conversations,
@@ -72,11 +74,13 @@ def _measures(rows_of: Sequence[Sequence[int]], feelings: np.ndarray) -> Iterato
     arcs = arcs_of(rows_of, feelings)
     measures = zip(*(_numbers(getattr(arcs, name)) for name in MEASURES), strict=True)
     outcomes = np.stack([arcs.ended_unhappy, arcs.shift > 0, arcs.shift < 0], axis=1).tolist()
-    for values, point, happened in zip(measures, arcs.turning_point.tolist(), outcomes, strict=True):
+    courses = np.where(np.isnan(arcs.end), -1, 2 * (arcs.start >= UNHAPPY) + arcs.ended_unhappy).tolist()
+    for values, point, happened, course in zip(measures, arcs.turning_point.tolist(), outcomes, courses, strict=True):
         yield {
             **dict(zip(MEASURES, values, strict=True)),
             "turningPoint": None if point < 0 else point,
             "outcomes": [outcome for outcome, did in enumerate(happened) if did],
+            "course": course,
         }
 
 

@@ -2,7 +2,8 @@
 const report = JSON.parse(document.getElementById("data").textContent);
 const { labels, speakers } = report;
 const outcomes = report.outcomes.map(([name, tone, meaning]) => ({ name, tone, meaning }));
-const UNHAPPY = 0;
+const UNHAPPY = 0; // its place among the outcomes
+const MEASURES = ["start", "end", "change", "worst"];
 
 report.conversations.forEach((conversation, place) => {
   conversation.place = place;

@@ -1,4 +1,4 @@
-// Saves conversations or messages as a CSV file.
+// Saves conversations, messages or groups as a CSV file.
 const FORMULA_START = /^\s*[=+\-@]/;
 const SIGNED_NUMBER = /^\s*[+-]\d[\d.,]*(?:[eE][+-]?\d+)?\s*$/;
 
@@ -29,7 +29,7 @@ function downloadConversations(some) {
     ["conversation", ({ id }) => id],
     ...timeFields,
     ["turns", (conversation) => conversation.turns.length],
-    ...["start", "end", "change", "worst"].map((name) => [name, (conversation) => conversation[name]]),
+    ...MEASURES.map((name) => [name, (conversation) => conversation[name]]),
     ["turning_point", ({ turningPoint }) => (turningPoint === null ? "" : turningPoint + 1)],
     ["outcome", (conversation) => conversation.outcomes.map((outcome) => outcomes[outcome].name).join(", ")],
   ];
@@ -49,4 +49,16 @@ function downloadMessages(some) {
   ];
   const fileFields = fileColumns.map(({ name, values, codeOf }) => [name, (turn) => values[codeOf(turn)]]);
   saveCsv("messages", some, fields, fileFields);
+}
+
+function downloadGroups({ name, values }, groups) {
+  const rounded = (figure) => (group) => group[figure]?.toFixed(4);
+  const fields = [
+    ["conversations", ({ count }) => count],
+    ["unhappy", ({ unhappy }) => unhappy],
+    ["unhappy_share", rounded("share")],
+    ...MEASURES.map((measure) => [measure, rounded(measure)]),
+  ];
+  const worstFirst = groups.toSorted((a, b) => b.end - a.end);
+  saveCsv(`by ${name}`, worstFirst, [[name, ({ code }) => values[code]], ...fields], []);
 }

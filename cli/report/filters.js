@@ -16,7 +16,12 @@ const outcomeFacet = {
   values: outcomes.map(({ name }) => name),
   has: (turn, outcome) => turn.conversation.outcomes.includes(outcome),
 };
-const columnFacets = fileColumns.filter(({ values }) => values.length > 1 && values.length <= MOST_CHOICES);
+const courseFacet = { name: "start → end", values: report.courses, codeOf: (turn) => turn.conversation.course };
+
+/** What has too many values for a drop-down is left to the search. */
+const isTooMany = ({ values }) => values.length > MOST_CHOICES;
+const offersChoice = (subject) => subject.values.length > 1 && !isTooMany(subject);
+const searchedFacets = [speakerFacet, ...fileColumns.filter(isTooMany)];
 
 function setFilter(subject, filter) {
   if (filter) filters.set(subject, filter);
@@ -30,9 +35,12 @@ function setFacet(subject, code) {
 }
 
 function searchTest(pattern) {
-  const named = speakers.map((name) => pattern.test(name));
+  const valueTests = searchedFacets.map(({ values, codeOf }) => {
+    const hits = values.map((value) => pattern.test(value));
+    return (turn) => hits[codeOf(turn)];
+  });
   const found = new Set(conversations.filter(({ id }) => pattern.test(id)));
-  return (turn) => named[turn.speaker] || found.has(turn.conversation) || pattern.test(turn.text);
+  return (turn) => found.has(turn.conversation) || valueTests.some((hit) => hit(turn)) || pattern.test(turn.text);
 }
 
 function applyFilters() {
@@ -70,14 +78,13 @@ function showChosenFilters() {
 }
 
 function addFilterBoxes() {
-  const usual = [emotionFacet, speakerFacet, outcomeFacet, ...columnFacets.slice(0, USUAL_COLUMN_FILTERS)];
-  byId("filters").append(...usual.filter(({ values }) => values.length > 1).map(facetBox));
-  const others = columnFacets.slice(USUAL_COLUMN_FILTERS);
-  const more = dropDown("more filters", [[null, "More…"], ...others.map((other) => [other, other.name])], (subject) => {
-    if (!facetBoxes.has(subject)) more.before(facetBox(subject));
-    showChosenFilters();
-    facetBoxes.get(subject).box.focus();
-    more.selectedIndex = 0;
+  const ofConversations = conversations.length > 1 ? [outcomeFacet, courseFacet] : [];
+  const own = [emotionFacet, speakerFacet, ...ofConversations].filter(offersChoice);
+  const boxes = [...own, ...fileColumns.filter(offersChoice)].map(facetBox);
+  const others = boxes.splice(own.length + USUAL_COLUMN_FILTERS);
+  const more = button("More…", () => {
+    more.replaceWith(...others);
+    others[0].focus();
   });
-  if (others.length) byId("filters").append(more);
+  byId("filters").append(...boxes, others.length ? more : "");
 }

@@ -27,24 +27,28 @@ function outcomeTiles() {
   return element("div", { className: "tiles" }, all, ...tiles);
 }
 
-function groupTable() {
-  const groups = [...groupedBy(shown.turns, grouping.codeOf)].map(([code, said]) => {
-    const members = conversationsOf(said).map((conversation) => grouping.measuresOf(conversation, code));
-    return [code, members.filter(({ end }) => end !== null)];
+/** The figures of `compm summarize --by`, for the conversations that are shown. */
+function groupFigures() {
+  return [...groupedBy(shown.turns, grouping.codeOf)].map(([code, said]) => {
+    const parts = conversationsOf(said).map((conversation) => grouping.measuresOf(conversation, code));
+    const members = parts.filter(({ end }) => end !== null);
+    const unhappy = withOutcome(members, UNHAPPY).length;
+    const means = Object.fromEntries(MEASURES.map((name) => [name, mean(members, (member) => member[name])]));
+    return { code, count: members.length, unhappy, share: members.length ? unhappy / members.length : null, ...means };
   });
-  const meanOf = (name) => ([, members]) => mean(members, (measures) => measures[name]);
-  const unhappy = ([, members]) => withOutcome(members, UNHAPPY).length;
-  const unhappyShare = ([, members]) => mean(members, (measures) => measures.outcomes.includes(UNHAPPY));
+}
+
+function groupTable() {
   const columns = [
-    { name: grouping.name, value: ([code]) => valueName(grouping, code) },
-    countColumn("Count", ([, members]) => members.length),
-    shareColumn("Start", meanOf("start"), "spare"),
-    shareColumn("End", meanOf("end")),
-    countColumn("Unhappy", unhappy),
-    shareColumn("Of them", unhappyShare, "spare"),
+    { name: grouping.name, value: ({ code }) => valueName(grouping, code) },
+    countColumn("Count", ({ count }) => count),
+    shareColumn("Start", ({ start }) => start, "spare"),
+    shareColumn("End", ({ end }) => end),
+    countColumn("Unhappy", ({ unhappy }) => unhappy),
+    shareColumn("Share", ({ share }) => share, "spare"),
   ];
-  const open = ([code]) => drillDown(grouping, code, CONVERSATIONS);
-  return table(columns, groups, { size: ROWS_IN_A_CARD, sortedBy: "End", open });
+  const open = ({ code }) => drillDown(grouping, code, CONVERSATIONS);
+  return table(columns, groupFigures(), { size: ROWS_IN_A_CARD, sortedBy: "End", open });
 }
 
 function groupCard() {
@@ -54,7 +58,9 @@ function groupCard() {
   });
   box.selectedIndex = groupings.indexOf(grouping);
   const title = element("label", {}, "By ", box);
-  const section = card(title, note("Conversations, and their mean negativity at the start and the end."), groupTable());
+  const onclick = () => downloadGroups(grouping, groupFigures());
+  const save = element("button", { className: "corner", ariaLabel: "Download the groups as CSV", onclick }, "CSV");
+  const section = card(title, save, note("Conversations, their mean negativity, and the unhappy ends."), groupTable());
   return section;
 }
 

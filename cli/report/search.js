@@ -2,9 +2,10 @@
 const ALIKE = [/['’‘ʼ`´′＇]/g, /["“”„«»]/g, /\s+/g];
 
 function searchPattern(typed) {
-  const literal = typed.trim().normalize().replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const literal = typed.trim().replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
   const source = ALIKE.reduce((text, marks) => text.replace(marks, () => marks.source), literal);
-  return source ? new RegExp(`(${source})`, "iu") : null;
+  // An accent may be stored with its letter or after it.
+  return source ? new RegExp(`(${source.normalize("NFC")}|${source.normalize("NFD")})`, "iu") : null;
 }
 
 function highlighted(text, pattern) {

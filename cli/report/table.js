@@ -2,7 +2,8 @@
 
 /**
  * A column has a `name` and a `value` of a row, by which it is sorted. It may `show` a row in another way, and have a
- * `className`: "number", or "spare" if a narrow table can do without it. False stands for no column.
+ * `className`: "number", "extra" if only a wide table has room for it, or "spare" if a narrow one can do without it.
+ * False stands for no column.
  */
 function table(allColumns, rows, { size, open, sortedBy }) {
   const columns = allColumns.filter(Boolean);
@@ -13,7 +14,7 @@ function table(allColumns, rows, { size, open, sortedBy }) {
   });
   const pages = pager(rows.length, size, (first, end) => {
     body.replaceChildren(...rows.slice(first, end).map(tableRow));
-    if (body.isConnected) body.parentNode.scrollIntoView({ block: "nearest" });
+    if (body.isConnected) body.parentNode.tHead.scrollIntoView({ block: "nearest" });
   });
 
   function tableRow(row) {
