@@ -8,22 +8,29 @@ from pathlib import Path
 from typing import Any
 
 from compm import InputError
+from compm.data.results import Results
+from compm.data.writing import WRITERS, check_fits_workbook
+from compm.evaluation.intervals import report_with_intervals
 from compm.evaluation.reply_evaluation import evaluate_replies, write_generations
 from compm.evaluation.scores import LabelledTurns, check_labels, choose_metric
+from compm.evaluation.seeds import models_by_seed
 from compm.models.base.configuration_base import EMOTION, RESPONSE
 from compm.pretrained.loading import model_kind
 
 from .inputs import checked_output, load_pipeline, logits_with_progress, quiet_libraries, read_input, with_progress
+from .sheets import write_sheet
 from .terminal import print_reply_scores, print_scores
 
 _FLAGS_OF = {
     EMOTION: ("metric", "label_column", "precision"),
-    RESPONSE: ("output", "sample", "seed", "decoding", "shuffle", "perplexity_only"),
+    RESPONSE: ("sample", "seed", "decoding", "shuffle", "perplexity_only"),
 }
 
 
 def run(arguments: Namespace) -> None:
     quiet_libraries()
+    if arguments.model and (seeds := models_by_seed(Path(arguments.model))):
+        raise InputError(f"{arguments.model} holds a model per seed; name one, such as {seeds[0]}")
     config, task = model_kind(arguments.model, arguments.task, revision=arguments.revision)
     for other, flags in _FLAGS_OF.items():
         if other != task and (given := [flag for flag in flags if getattr(arguments, flag) is not None]):
@@ -36,12 +43,18 @@ def run(arguments: Namespace) -> None:
 
 
 def _emotion_report(arguments: Namespace, config: Any) -> dict[str, Any]:
-    conversations = read_input(arguments, labelled=True, linked=config.reads_reply_links).conversations
-    classify = load_pipeline(arguments, EMOTION)
+    output = arguments.output and checked_output(Path(arguments.output), arguments.file, tuple(WRITERS))
+    chats = read_input(arguments, labelled=True, linked=config.reads_reply_links)
+    classify, conversations = load_pipeline(arguments, EMOTION), chats.conversations
     check_labels(conversations, classify.labels, arguments.file or arguments.dataset_name)
     metric = choose_metric(classify.labels, arguments.metric)
-    turns = LabelledTurns(conversations, logits_with_progress(classify, conversations), classify.labels)
-    return turns.report(metric, classify.model.config.calibration_temperature)
+    if output and output.suffix.lower() == ".xlsx":
+        check_fits_workbook(chats.table, len(classify.labels))
+    logits = list(logits_with_progress(classify, conversations))
+    if output:
+        write_sheet(Results(chats, classify.labels, logits), output)
+    turns = LabelledTurns(conversations, logits, classify.labels)
+    return report_with_intervals(turns, metric, classify.model.config.calibration_temperature)
 
 
 def _reply_report(arguments: Namespace) -> dict[str, Any]:

@@ -86,20 +86,22 @@ def print_transcripts(results: Results) -> None:
 def print_scores(report: dict[str, Any]) -> None:
     console = Console(highlight=False)
     metric = report["metric"]
-    console.print(f"[bold]{METRIC_NAMES[metric]}: {percent(report[metric])}[/] on {report['turns']:,} turns")
+    certainty = f"on {report['turns']:,} turns (95% interval {_percents(report['interval'])})"
+    console.print(f"[bold]{METRIC_NAMES[metric]}: {percent(report[metric])}[/] {certainty}")
 
-    classes = _number_table("Emotion", "Precision", "Recall", "F1", "Turns")
+    classes = number_table("Emotion", "Precision", "Recall", "F1", "95% interval", "Turns")
     for (label, scores), colour in zip(report["per_class"].items(), colours_of(list(report["per_class"])), strict=True):
         shares = (percent(scores[name]) for name in ("precision", "recall", "f1"))
-        classes.add_row(plain(label, colour), *shares, f"{scores['support']:,}")
+        classes.add_row(plain(label, colour), *shares, _percents(scores["interval"]), f"{scores['support']:,}")
     console.print(classes)
 
-    parts = (report, report["emotion_shift"], report["no_emotion_shift"])
-    overall = _number_table("", "All turns", "Emotion shifts", "No shift")
+    parts = (report["emotion_shift"], report["no_emotion_shift"])
+    overall = number_table("", "All turns", "95% interval", "Emotion shifts", "No shift")
     for name, title in METRIC_NAMES.items():
         if name in report:
-            overall.add_row(title, *(percent(part[name]) for part in parts))
-    overall.add_row("Turns", *(f"{part['turns']:,}" for part in parts))
+            scores = (percent(part[name]) for part in parts)
+            overall.add_row(title, percent(report[name]), _percents(report["intervals"][name]), *scores)
+    overall.add_row("Turns", f"{report['turns']:,}", "", *(f"{part['turns']:,}" for part in parts))
     console.print(overall)
     if (confusable := report["confusable"])["turns"]:
         labels, score = ", ".join(confusable["labels"]), percent(confusable["weighted_f1"])
@@ -114,7 +116,7 @@ def print_scores(report: dict[str, Any]) -> None:
 def print_reply_scores(report: dict[str, Any]) -> None:
     console = Console(highlight=False)
     parts = {"All replies": report} | {title: report[group] for group, title in GROUPS.items() if group in report}
-    table = _number_table("", *parts)
+    table = number_table("", *parts)
     for name, title in REPLY_SCORE_NAMES.items():
         if name in report:
             table.add_row(title, *(shown_score(name, part[name]) for part in parts.values()))
@@ -131,7 +133,11 @@ def print_reply_scores(report: dict[str, Any]) -> None:
         console.print(plain(f"{name}: {scorer}", "dim"))
 
 
-def _number_table(first: str, *others: str) -> Table:
+def _percents(interval: tuple[float, float] | None) -> str:
+    return "-" if interval is None else " to ".join(map(percent, interval))
+
+
+def number_table(first: str, *others: str) -> Table:
     return Table(first, *(Column(name, justify="right") for name in others), box=box.SIMPLE_HEAD)
 
 

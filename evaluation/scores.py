@@ -16,6 +16,7 @@ NEUTRAL = "neutral"
 WEIGHTED_F1 = "weighted_f1"
 MICRO_F1 = "micro_f1_without_neutral"
 MICRO_PLUS_MACRO_F1 = "micro_plus_macro_f1"
+CLASS_F1 = "class_f1"
 METRIC_NAMES = {
     WEIGHTED_F1: "Weighted F1",
     MICRO_F1: "Micro F1 without neutral",
@@ -51,28 +52,43 @@ def classification_scores(*, gold: ArrayLike, predicted: ArrayLike, labels: Sequ
     """Scores as fractions. `gold` and `predicted` index `labels`; the confusion matrix has a row per gold label."""
     confusion = np.zeros((len(labels), len(labels)), dtype=np.int64)
     np.add.at(confusion, (np.asarray(gold, dtype=np.int64), np.asarray(predicted, dtype=np.int64)), 1)
-    return confusion_scores(confusion, labels)
-
-
-def confusion_scores(confusion: np.ndarray, labels: Sequence[str]) -> dict[str, Any]:
-    """The scores of a matrix with a row per gold label. Its counts may be weighted."""
-    correct, support, guessed = confusion.diagonal(), confusion.sum(1), confusion.sum(0)
-    precision, recall, f1 = _ratio(correct, guessed), _ratio(correct, support), _ratio(2 * correct, support + guessed)
-    scores: dict[str, Any] = {
+    correct, support, guessed = label_counts(gold=gold, predicted=predicted, size=len(labels))
+    scores = count_scores(correct, support, guessed, labels)
+    by_label = zip(
+        labels, _ratio(correct, guessed), _ratio(correct, support), scores.pop(CLASS_F1), support, strict=True
+    )
+    return {
         "turns": int(support.sum()),
-        WEIGHTED_F1: float(_ratio(f1 @ support, support.sum())),
-        "macro_f1": float(f1.mean()),
-        "accuracy": float(_ratio(correct.sum(), support.sum())),
+        **{name: float(score) for name, score in scores.items()},
+        "per_class": {
+            label: {"precision": float(p), "recall": float(r), "f1": float(f), "support": int(s)}
+            for label, p, r, f, s in by_label
+        },
+        "confusion": confusion.tolist(),
+    }
+
+
+def label_counts(*, gold: ArrayLike, predicted: ArrayLike, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """How many turns of each label are correct, gold and guessed."""
+    gold, predicted = np.asarray(gold, dtype=np.int64), np.asarray(predicted, dtype=np.int64)
+    correct, support, guessed = (np.bincount(own, minlength=size) for own in (gold[gold == predicted], gold, predicted))
+    return correct, support, guessed
+
+
+def count_scores(
+    correct: np.ndarray, support: np.ndarray, guessed: np.ndarray, labels: Sequence[str]
+) -> dict[str, np.ndarray]:
+    """The metrics and each label's F1, from counts with the labels on their last axis. Counts may be weighted."""
+    f1 = _ratio(2 * correct, support + guessed)
+    scores = {
+        WEIGHTED_F1: _ratio((f1 * support).sum(-1), support.sum(-1)),
+        "macro_f1": f1.mean(-1),
+        "accuracy": _ratio(correct.sum(-1), support.sum(-1)),
     }
     emotional = np.array([as_label(label) != NEUTRAL for label in labels])
     if not emotional.all():
-        scores[MICRO_F1] = float(_ratio(2 * correct[emotional].sum(), (support + guessed)[emotional].sum()))
-    scores["per_class"] = {
-        label: {"precision": float(p), "recall": float(r), "f1": float(f), "support": int(s)}
-        for label, p, r, f, s in zip(labels, precision, recall, f1, support, strict=True)
-    }
-    scores["confusion"] = confusion.tolist()
-    return scores
+        scores[MICRO_F1] = _ratio(2 * correct @ emotional, (support + guessed) @ emotional)
+    return scores | {CLASS_F1: f1}
 
 
 def check_labels(conversations: Iterable[Conversation], labels: Sequence[str], source: str) -> None:
@@ -95,11 +111,15 @@ class LabelledTurns:
     """The gold label and the logits of every labelled turn, and whether its emotion shifts.
 
     A turn shifts if its label differs from that of the same speaker's previous labelled turn.
+
+    Attributes:
+        conversations: The index of each turn's conversation.
+        positions: Each turn's index in it.
     """
 
     def __init__(self, conversations: Iterable[Conversation], logits: Iterable[Any], labels: Sequence[str]) -> None:
         index = {as_label(label): position for position, label in enumerate(labels)}
-        gold, shifts, owners, kept = [], [], [], [np.zeros((0, len(labels)))]
+        gold, shifts, owners, places, kept = [], [], [], [], [np.zeros((0, len(labels)))]
         for number, (conversation, rows) in enumerate(zip(conversations, logits, strict=True)):
             previous: dict[str, str] = {}
             positions = []
@@ -110,8 +130,9 @@ class LabelledTurns:
                     shifts.append(previous.get(turn.speaker, turn.label) != turn.label)
                     previous[turn.speaker] = turn.label
             owners += [number] * len(positions)
+            places += positions
             kept.append(np.asarray(rows.tolist()).reshape(-1, len(labels))[positions])
-        self.labels, self.conversations = list(labels), np.array(owners)
+        self.labels, self.conversations, self.positions = list(labels), np.array(owners), np.array(places)
         self.gold, self.shifts, self.logits = np.array(gold), np.array(shifts, dtype=bool), np.concatenate(kept)
 
     def report(self, metric: str, temperature: float) -> dict[str, Any]:

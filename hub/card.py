@@ -16,7 +16,7 @@ from .response_card import response_parts
 
 _PARTS = {EMOTION: emotion_parts, RESPONSE: response_parts}
 NAMED_MODELS = ("model", "backbone", "memory_backbone", "comet", "utterance_encoder")
-_NOT_RECIPE = ("data", "splits", "world_size", "selected_by", "weights")
+_NOT_RECIPE = ("data", "test_data", "splits", "world_size", "selected_by", "weights")
 _HUB_ID = re.compile(r"(?:[\w-]+/)?[\w.-]+", re.ASCII)
 _USAGE = re.compile(r"<!-- usage -->.*?<!-- /usage -->", re.DOTALL)
 _SET_UP = re.compile(r"(?:import compm|from transformers import pipeline)\n\n(\w+) = .*?(emotion|response).*")

@@ -47,9 +47,12 @@ class TuningArguments:
     teacher: list[str] | None = _several("Emotions: trained models with the same labels, whose mean is learnt too.")
     teacher_weight: float | None = setting(None, "The teacher's share of a labelled turn's target. By default 0.5.")
     typed_share: float = setting(0.0, "Emotions: the share of conversations that lose capitals and punctuation.")
+    class_weights: str | None = setting(None, "Emotions: balanced, sqrt, or weights in the loss such as '{fear: 3}'.")
+    contrastive_weight: float | None = setting(None, "Emotions: that of a supervised contrastive term, such as 0.1.")
     label_odds: str | None = setting(None, "Emotions: multiplies these labels' odds in the end, such as '{anger: 2}'.")
     replace_labels: bool = setting(False, "Emotions: a trained model keeps only the labels of the training data.")
     distractors: int | None = setting(None, "transfertransfo: wrong replies beside each true one. By default 3.")
+    seeds: list[int] | None = _several("Trains once per seed, on the same splits, and gives the mean and spread.")
     feature_cache: str | None = setting(None, "A folder in which runs share what frozen models compute.")
     cpu_threads: int | None = setting(None, "Threads of a single-process CPU run. By default one per core.")
 

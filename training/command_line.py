@@ -3,6 +3,7 @@
 import argparse
 import difflib
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,7 +38,7 @@ _DEFAULTS = {
     "ddp_find_unused_parameters": False,
 }
 
-_LISTS = ("train_file", "validation_file", "test_file", "unlabelled_file", "teacher")
+_LISTS = ("train_file", "validation_file", "test_file", "unlabelled_file", "teacher", "seeds")
 
 
 @dataclass
@@ -70,9 +71,15 @@ def parse_arguments(argv: Sequence[str]) -> Arguments:
         flag = unknown[0].partition("=")[0]  # its value could be a token
         raise InputError(f"unknown flag {flag}{_suggestion(flag.lstrip('-'), parser)}")
 
-    # A list of files or teachers on the command line replaces the recipe's, and does not add to it.
+    # A list of files, teachers or seeds on the command line replaces the recipe's, and does not add to it.
     own_lists = {name: value for name, value in vars(parser.parse_args(flags)).items() if name in _LISTS and value}
     values = vars(namespace) | own_lists
+    if any(flag.partition("=")[0] == "--seed" for flag in flags):
+        if "seeds" in own_lists:
+            raise InputError("give --seed for one run or --seeds for several, not both")
+        values["seeds"] = None
+    if values["seeds"]:
+        _check_seeds(values)
     if not values["output_dir"]:
         raise InputError("name a folder for the trained model with --output_dir")
     if values["lora_rank"] < 0:
@@ -103,9 +110,27 @@ def parse_arguments(argv: Sequence[str]) -> Arguments:
     if tuning.distractors is not None and model.task != RESPONSE:
         raise InputError("--distractors applies to transfertransfo only")
     _check_mixture(model, tuning, data)
+    _check_losses(model, tuning)
     if training.learning_rate is None:
         training.learning_rate = TASKS[model.task].default_rate(model, lora=tuning.lora_rank > 0)
     return Arguments(model, tuning, curriculum, data, training, upload)
+
+
+def _check_seeds(values: dict[str, Any]) -> None:
+    seeds = values["seeds"]
+    if len(set(seeds)) < len(seeds) or not all(0 <= seed < 2**32 for seed in seeds):
+        raise InputError(f"--seeds must differ from each other, and lie between 0 and {2**32 - 1}")
+    if values["push_to_hub"]:
+        raise InputError("--seeds makes several models; leave out --push_to_hub, and upload one with compm push")
+    if values["resume_from_checkpoint"]:
+        raise InputError("each of --seeds resumes from its own folder; leave out --resume_from_checkpoint")
+
+
+def _check_losses(model: ModelArguments, tuning: TuningArguments) -> None:
+    if model.task != EMOTION and (tuning.class_weights or tuning.contrastive_weight):
+        raise InputError("--class_weights and --contrastive_weight apply to emotion models only")
+    if not 0 <= (tuning.contrastive_weight or 0) < math.inf:
+        raise InputError(f"--contrastive_weight is {tuning.contrastive_weight}; it must be 0 or more")
 
 
 def _check_mixture(model: ModelArguments, tuning: TuningArguments, data: DataArguments) -> None:

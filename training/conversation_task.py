@@ -42,6 +42,9 @@ class ConversationTask(Task):
     def default_rate(cls, model: ModelArguments, lora: bool) -> float:
         return find_family(model).default_rate(model, lora)
 
+    def test_data(self) -> Any:
+        return [part.conversations for part in self.splits.parts.get("test", ())], self.arguments.data.sample
+
     def stages(self) -> list[Task]:
         stages = self.family.stages(self.arguments)
         if len(stages) > 1:

@@ -1,11 +1,12 @@
 """A training run, from flags to a loadable folder."""
 
+import gc
 import logging
 import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +18,14 @@ from transformers import TrainingArguments, set_seed
 
 from ..data.conversation import printable
 from ..errors import InputError
+from ..evaluation.seeds import SCORES_FILE
 from ..models.base.file_modes import with_usual_modes
 from .arguments import Arguments
 from .command_line import parse_arguments
+from .loggers import OpenLoggers, finish_wandb_run
 from .lora import halve_frozen_layers
 from .run_folder import (
     RUN_FILE,
-    SCORES_FILE,
     checkpoint_to_resume,
     describe_run,
     is_finished,
@@ -31,6 +33,7 @@ from .run_folder import (
     locked,
     write_json,
 )
+from .seeds import report_seeds, unfinished_seeds
 from .task import Processor, Task
 from .tasks import TASKS
 from .trainer import ConversationTrainer
@@ -62,10 +65,26 @@ def train(arguments: Arguments) -> None:
         arguments.upload.check()
     _prepare_devices(settings, arguments.tuning.cpu_threads)
     task = read_task(arguments)
-    with locked(folder) if settings.should_save else nullcontext(), _explaining_a_full_disk(folder):
-        _train_in_stages(task)
+    with _own_folder(arguments), _explaining_a_full_disk(folder):
+        (_train_each_seed if arguments.tuning.seeds else _train_in_stages)(task)
     if arguments.upload is not None and settings.should_save:
         logger.info("Uploaded to %s", arguments.upload.send(folder))
+
+
+def _own_folder(arguments: Arguments) -> AbstractContextManager[None]:
+    return locked(arguments.output_dir) if arguments.training.should_save else nullcontext()
+
+
+def _train_each_seed(task: Task) -> None:
+    for seeded in unfinished_seeds(task):
+        logger.info("Seed %d", seeded.arguments.training.seed)
+        with _own_folder(seeded.arguments):
+            _train_in_stages(seeded)
+        finish_wandb_run()
+        gc.collect()  # a trainer refers to itself, so its model and optimizer would outlast it
+        PartialState().wait_for_everyone()
+    if task.arguments.training.should_save:
+        report_seeds(task.arguments.output_dir)
 
 
 def _train_in_stages(task: Task) -> None:
@@ -123,19 +142,26 @@ def _finish_stage(task: Task) -> None:
 
 
 def _fit_and_save(task: Task, run: dict[str, Any], checkpoint: Path | None) -> None:
-    arguments, folder = task.arguments, task.arguments.output_dir
-    weights = _trained_weights(task, run, checkpoint)
-    if arguments.training.should_save:
-        # A new model takes the weights, because the trained one may be sharded over the processes.
-        model, processor = _starting_point(task)
-        trained = {name: weights[name] for name, weight in model.named_parameters() if weight.requires_grad}
-        model.load_state_dict(trained, strict=False)
-        (model.merge_and_unload() if arguments.tuning.lora_rank else model).save_pretrained(folder)
-        processor.save_pretrained(folder)
-        with_usual_modes(*folder.glob("*.safetensors"))
-        del model, weights, trained
-        write_json(folder / SCORES_FILE, task.assess(folder, run))  # last, because it marks the run as finished
-        logger.info("The model and its scores are in %s", folder)
+    folder = task.arguments.output_dir
+    with closing(OpenLoggers()) as loggers:
+        weights = _trained_weights(task, run, checkpoint, loggers)
+        if task.arguments.training.should_save:
+            _save_model(task, weights)
+            del weights
+            scores = task.assess(folder, run)
+            write_json(folder / SCORES_FILE, scores)  # last, because it marks the run as finished
+            loggers.log(scores)
+            logger.info("The model and its scores are in %s", folder)
+
+
+def _save_model(task: Task, weights: Any) -> None:
+    """A new model takes the weights, because the trained one may be sharded over the processes."""
+    folder, (model, processor) = task.arguments.output_dir, _starting_point(task)
+    trained = {name: weights[name] for name, weight in model.named_parameters() if weight.requires_grad}
+    model.load_state_dict(trained, strict=False)
+    (model.merge_and_unload() if task.arguments.tuning.lora_rank else model).save_pretrained(folder)
+    processor.save_pretrained(folder)
+    with_usual_modes(*folder.glob("*.safetensors"))
 
 
 def _starting_point(task: Task) -> tuple[Any, Processor]:
@@ -143,13 +169,14 @@ def _starting_point(task: Task) -> tuple[Any, Processor]:
     return task.starting_model()
 
 
-def _trained_weights(task: Task, run: dict[str, Any], checkpoint: Path | None) -> Any:
+def _trained_weights(task: Task, run: dict[str, Any], checkpoint: Path | None, loggers: OpenLoggers) -> Any:
     """The best checkpoint's weights, whole on the main process."""
     trainer, settings = build_trainer(task), task.arguments.training
     if settings.should_save:
         write_json(task.arguments.output_dir / RUN_FILE, run)
     if checkpoint is not None:
         logger.info("Resuming from %s", checkpoint)
+    loggers.hold(trainer)
     trainer.train(resume_from_checkpoint=None if checkpoint is None else str(checkpoint))
     trainer.save_state()
     weights = trainer.accelerator.get_state_dict(trainer.model)

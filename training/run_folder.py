@@ -1,5 +1,6 @@
 """Decides whether a run starts afresh or resumes, so that no earlier work is overwritten or mixed in."""
 
+import hashlib
 import json
 import re
 from collections.abc import Iterator
@@ -12,12 +13,12 @@ from filelock import FileLock, Timeout
 
 from ..data.atomic import replacing
 from ..errors import InputError
+from ..evaluation.seeds import SCORES_FILE
 from ..hub.card import NAMED_MODELS
 from ..pretrained.loading import fingerprint
 from .task import Task
 
 RUN_FILE = "run.json"
-SCORES_FILE = "scores.json"
 # The names of all that a run writes into its folder or deletes from it, but for its features and earlier stages.
 WRITTEN = (
     *(
@@ -51,7 +52,9 @@ _RECIPE_FIELDS = (
     "bf16",
     "metric_for_best_model",
 )
-_NOT_RECIPE = ("cpu_threads", "feature_cache")
+_NOT_RECIPE = ("cpu_threads", "feature_cache", "seeds")
+# They change the final scores and not the model, so a run resumes with others.
+_SCORED_ONLY = ("splits", "test_data")
 
 
 def describe_run(task: Task) -> dict[str, Any]:
@@ -60,6 +63,8 @@ def describe_run(task: Task) -> dict[str, Any]:
     settings = {"model": arguments.model.model, "task": arguments.model.task, **arguments.model.settings}
     settings |= {name: value for name, value in asdict(arguments.tuning).items() if name not in _NOT_RECIPE}
     settings |= {name: getattr(arguments.training, name) for name in _RECIPE_FIELDS}
+    if arguments.training.label_smoothing_factor:
+        settings["label_smoothing_factor"] = arguments.training.label_smoothing_factor
     if arguments.model.revision is not None:
         settings["revision"] = arguments.model.revision
     settings["weights"] = _fingerprints(task)
@@ -69,7 +74,8 @@ def describe_run(task: Task) -> dict[str, Any]:
     if arguments.training.load_best_model_at_end:
         named = arguments.training.metric_for_best_model
         settings["selected_by"] = selected_by if named == "corpus_metric" else named
-    return json.loads(json.dumps({**settings, "data": splits.digest(), "splits": splits.describe()}))
+    digests = {"data": splits.digest(), "test_data": hashlib.sha256(ascii(task.test_data()).encode()).hexdigest()}
+    return json.loads(json.dumps({**settings, **digests, "splits": splits.describe()}))
 
 
 def _fingerprints(task: Task) -> dict[str, str | None]:
@@ -133,22 +139,33 @@ def is_finished(folder: Path, run: dict[str, Any]) -> bool:
     return (folder / SCORES_FILE).exists() and earlier is not None and not _changes(earlier, run)
 
 
+def check_same_run(folder: Path, run: dict[str, Any]) -> None:
+    """Refuses a finished run whose scores cannot stand beside this one's."""
+    earlier = _earlier_run(folder) or {}
+    changed = _changes(earlier, run) + ["test data"] * (earlier.get("test_data") != run["test_data"])
+    if changed:
+        what = f"a run with different {', '.join(changed)}" if earlier else "another program's files"
+        raise InputError(f"{folder} holds {what}; choose another --output_dir")
+
+
 def _earlier_run(folder: Path) -> dict[str, Any] | None:
     """What `run.json` holds, if this package wrote it. Other programs use that name too."""
-    try:
-        earlier = json.loads((folder / RUN_FILE).read_text(encoding="utf-8"))
-    except (OSError, ValueError):
-        return None
-    return (
-        earlier
-        if isinstance(earlier, dict) and {"model", "task", "data", "splits", "lora_rank"} <= set(earlier)
-        else None
-    )
+    earlier = read_json(folder / RUN_FILE)
+    return earlier if {"model", "task", "data", "splits", "lora_rank"} <= set(earlier) else None
 
 
 def _changes(earlier: dict[str, Any], run: dict[str, Any]) -> list[str]:
-    changed = [name for name in earlier | run if name != "splits" and run.get(name) != earlier.get(name)]
+    changed = [name for name in earlier | run if name not in _SCORED_ONLY and run.get(name) != earlier.get(name)]
     return ["weights of the model, a backbone or a teacher" if name == "weights" else name for name in changed]
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """The file's object, or an empty one if it is missing or holds something else."""
+    try:
+        content = json.loads(path.read_text(encoding="utf-8"))
+    except (OSError, ValueError):
+        return {}
+    return content if isinstance(content, dict) else {}
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:

@@ -50,6 +50,10 @@ class Task(ABC):
     def default_rate(cls, model: ModelArguments, lora: bool) -> float:
         """The learning rate where none is given."""
 
+    def test_data(self) -> Any:
+        """All that the final scores depend on beside the model, as values whose `repr` tells them apart."""
+        return self.splits.describe()
+
     def stages(self) -> list["Task"]:
         """The runs that make the model, in order. Each but the last leaves a model in a folder of its own."""
         return [self]

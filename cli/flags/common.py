@@ -19,6 +19,10 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         "--model", help="a folder, a Hub id, 'default', 'small' or 'multilingual' (default: by language)"
     )
     parser.add_argument("--revision", help="a Hub model's branch, tag or commit (default: main)")
+    add_device_flag(parser)
+
+
+def add_device_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
 
 
@@ -50,7 +54,12 @@ def add_customer_flag(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_input_flags(parser: argparse.ArgumentParser, *, several: bool = False) -> argparse._ArgumentGroup:
+def add_input_flags(
+    parser: argparse.ArgumentParser,
+    *,
+    several: bool = False,
+    add_models: Callable[[argparse.ArgumentParser], None] = add_model_flags,
+) -> argparse._ArgumentGroup:
     """Adds `file` or, for a command that takes `several`, `files`."""
     parser.add_argument(
         "files" if several else "file",
@@ -59,7 +68,7 @@ def add_input_flags(parser: argparse.ArgumentParser, *, several: bool = False) -
         help="a chat program's export (a file, folder or zip), a table (.csv, .tsv, .xlsx, .json, .jsonl, .parquet), "
         "a transcript (.txt, .vtt, .srt), or - for standard input",
     )
-    add_model_flags(parser)
+    add_models(parser)
     dataset = parser.add_argument_group("a dataset in place of FILE")
     dataset.add_argument("--dataset_name", metavar="NAME", help="a Hub id or folder, for datasets.load_dataset")
     dataset.add_argument("--dataset_config_name", metavar="NAME", help="its configuration")

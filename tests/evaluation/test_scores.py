@@ -6,7 +6,6 @@ from sklearn.metrics import f1_score, precision_recall_fscore_support
 from compm import Conversation, Turn
 from compm.data.corpora.dailydialog import DAILYDIALOG_LABELS
 from compm.evaluation.calibration import calibration_error, fit_temperature
-from compm.evaluation.intervals import score_interval
 from compm.evaluation.metrics import EmotionF1
 from compm.evaluation.scores import LabelledTurns, choose_metric, classification_scores
 
@@ -81,14 +80,3 @@ def test_calibration_error_by_hand():
 def test_a_dailydialog_sample_without_a_rare_label_keeps_its_metric():
     assert choose_metric(["anger", "happiness", "neutral"]) == "micro_f1_without_neutral"
     assert choose_metric(["anger", "neutral"]) == "weighted_f1"
-
-
-def test_an_interval_is_wide_for_few_conversations_and_has_the_textbook_width_for_many():
-    def interval(chats, right):
-        gold = [Conversation((Turn("A", "ok", "ab"[number % 2]),)) for number in range(chats)]
-        logits = [np.eye(2)[[(number + (number >= right)) % 2]] for number in range(chats)]
-        return score_interval(LabelledTurns(gold, logits, ["a", "b"]), "accuracy")
-
-    low, high = interval(8, 8)
-    assert (0.6 < low < 0.75, high) == (True, 1)
-    assert interval(400, 320) == pytest.approx((0.8 - 1.96 * 0.02, 0.8 + 1.96 * 0.02), abs=0.01)

@@ -16,7 +16,7 @@ from transformers import EvalPrediction
 from ...data.conversation import Conversation, as_label
 from ...errors import errors_naming
 from ...evaluation.calibration import fit_temperature
-from ...evaluation.intervals import score_interval
+from ...evaluation.intervals import report_with_intervals
 from ...evaluation.metrics import EmotionF1
 from ...evaluation.plots import save_confusion_matrix
 from ...evaluation.scores import METRIC_NAMES, LabelledTurns, choose_metric, percent, selection_metric
@@ -32,6 +32,7 @@ from ..features import FeatureStore
 from ..sources import as_odds, odds_by_class
 from ..splits import Splits, read_splits
 from .curriculum import Curriculum
+from .losses import ClassWeights
 from .mixture import Mixture
 from .rehearsal import rehearsal
 from .teachers import label_shares, with_targets
@@ -56,6 +57,8 @@ class EmotionTask(ConversationTask):
             Curriculum(arguments.curriculum, self.splits.train, self.splits.labels)  # a wrong flag is refused now
         with errors_naming("--label_odds"):
             self.offsets = odds_by_class(as_odds(arguments.tuning.label_odds), self.splits.labels).log()
+        weights = arguments.tuning.class_weights
+        self.class_weights = ClassWeights(weights, self.splits.labels) if weights else None
         logger.info("labels: %s", ", ".join(self.splits.labels))
 
     def read_splits(self) -> Splits:
@@ -97,10 +100,13 @@ class EmotionTask(ConversationTask):
                 dict(zip(distinct, store.with_features(rows), strict=True)),
                 store.with_features(held_out),
             )
+        learnt = EmotionRows([[row_of[conversation] for conversation in epoch] for epoch in epochs])
         return EmotionTrainer(
             model=self.family.trained_part(model),
             curriculum=Curriculum(arguments.curriculum, epochs[0], labels) if arguments.curriculum.enabled else None,
-            train_dataset=EmotionRows([[row_of[conversation] for conversation in epoch] for epoch in epochs]),
+            class_weights=self._class_weights(learnt),
+            contrastive_weight=arguments.tuning.contrastive_weight,
+            train_dataset=learnt,
             eval_dataset=validation,
             compute_metrics=self._turn_metrics(),
             **common,
@@ -131,7 +137,7 @@ class EmotionTask(ConversationTask):
         scores = {}
         for title, scored in turns.items():
             scored.logits = scored.logits / divisor + self.offsets.numpy()
-            report = scores[title] = scored.report(metric, temperature) | _with_interval(scored, metric)
+            report = scores[title] = report_with_intervals(scored, metric, temperature)
             if title in before:
                 report["before"] = before[title]
                 logger.info("Before training: %s", _headline(before[title], metric, title))
@@ -144,6 +150,14 @@ class EmotionTask(ConversationTask):
         card = model_card(classify, folder.resolve().name, location=folder.as_posix(), run=run, scores=scores)
         card.save(folder / "README.md")
         return scores
+
+    def _class_weights(self, learnt: EmotionRows) -> Tensor | None:
+        if self.class_weights is None:
+            return None
+        weights = self.class_weights.for_counts(learnt.label_counts())
+        named = zip(self.splits.labels, weights.tolist(), strict=True)
+        logger.info("class weights: %s", ", ".join(f"{label} {weight:.2f}" for label, weight in named))
+        return weights
 
     def _scores_before(self) -> dict[str, dict[str, Any]]:
         """The validation scores of the trained model that the run started from, if it had all the labels."""
@@ -214,11 +228,8 @@ def _targets(conversation: Conversation, labels: Sequence[str]) -> Tensor:
 
 
 def _with_interval(turns: LabelledTurns, metric: str) -> dict[str, Any]:
-    return {
-        metric: turns.report(metric, 1)[metric],
-        "turns": len(turns.gold),
-        "interval": score_interval(turns, metric),
-    }
+    report = report_with_intervals(turns, metric, 1)
+    return {name: report[name] for name in (metric, "turns", "interval")}
 
 
 def _headline(scores: dict[str, Any], metric: str, title: str) -> str:

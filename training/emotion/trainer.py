@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -17,6 +18,7 @@ from ...models.base.processing_base import EmotionProcessor, Encoded
 from ...models.base.token_rows import IGNORED_LABEL
 from ..trainer import ConversationTrainer, RowsByEpoch
 from .curriculum import Curriculum
+from .losses import ContrastiveTerm
 
 
 class EmotionRows(RowsByEpoch):
@@ -31,6 +33,11 @@ class EmotionRows(RowsByEpoch):
     def __getitem__(self, index: int) -> Encoded:
         return self.epochs[self.epoch % len(self.epochs)][index]
 
+    def label_counts(self) -> Tensor:
+        """How many turns of each label an epoch holds on average. A graded turn counts by its shares."""
+        counts = [row["targets"].clamp(min=0).sum(0) for epoch in self.epochs for row in epoch]
+        return torch.stack(counts).sum(0) / len(self.epochs)
+
 
 class EmotionTrainer(ConversationTrainer):
     """Training rows hold (turns, labels) `targets`, -100 where unlabelled, and validation rows hold `labels`.
@@ -38,12 +45,34 @@ class EmotionTrainer(ConversationTrainer):
     Under a curriculum an epoch keeps its usual length, so a run has the steps and the learning rates of any other.
     """
 
-    def __init__(self, *, processing_class: EmotionProcessor, curriculum: Curriculum | None, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *,
+        model: Any,
+        processing_class: EmotionProcessor,
+        curriculum: Curriculum | None,
+        class_weights: Tensor | None = None,
+        contrastive_weight: float | None = None,
+        **kwargs: Any,
+    ) -> None:
         collate = partial(_collate, processing_class)
         super().__init__(
-            processing_class=processing_class, data_collator=collate, compute_loss_func=self._loss, **kwargs
+            model, processing_class=processing_class, data_collator=collate, compute_loss_func=self._loss, **kwargs
         )
-        self.curriculum = curriculum
+        self.curriculum, self.class_weights = curriculum, class_weights
+        self.contrastive = ContrastiveTerm(model.classifier, contrastive_weight) if contrastive_weight else None
+        if self.contrastive is not None:
+            self.add_callback(self.contrastive)
+
+    def train(self, resume_from_checkpoint: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if self.contrastive is not None and resume_from_checkpoint:
+            self.contrastive.load(Path(resume_from_checkpoint))
+        return super().train(resume_from_checkpoint, *args, **kwargs)
+
+    def save_model(self, output_dir: str | None = None, *args: Any, **kwargs: Any) -> None:
+        super().save_model(output_dir, *args, **kwargs)
+        if self.contrastive is not None and output_dir is not None and self.args.should_save:
+            self.contrastive.save(Path(output_dir))
 
     def _get_train_sampler(self, *args: Any, **kwargs: Any) -> Sampler | None:
         if self.curriculum is not None and self.curriculum.buckets:
@@ -54,15 +83,23 @@ class EmotionTrainer(ConversationTrainer):
         if not labels.is_floating_point():
             return turn_loss(outputs.logits, labels, num_items_in_batch)
         labelled = labels[..., 0] != IGNORED_LABEL
-        targets = labels[labelled].float()
+        shares = labels[labelled].float()
+        # The weights come before any softening, or a rare label would swell in the target of every other.
+        weighted = shares if self.class_weights is None else shares * self.class_weights.to(shares)
+        total = torch.nn.functional.cross_entropy(
+            outputs.logits[labelled].float(), self._softened(weighted), reduction="sum"
+        )
+        if self.contrastive is not None:
+            total = total + (weighted * self.contrastive.turn_losses(labelled, shares)).sum()
+        # Trainer has counted every share of every turn.
+        return labels.shape[-1] * step_mean(total, shares.numel(), num_items_in_batch)
+
+    def _softened(self, targets: Tensor) -> Tensor:
+        """Under the curriculum and label smoothing. Each turn's total stays the same."""
         if self.curriculum is not None:
             softening = self.curriculum.targets(self.state.global_step / self.state.max_steps)
             targets = targets @ torch.from_numpy(softening).to(targets)
-        total = torch.nn.functional.cross_entropy(
-            outputs.logits[labelled].float(), targets, reduction="sum", label_smoothing=self.args.label_smoothing_factor
-        )
-        # Trainer has counted every share of every turn.
-        return labels.shape[-1] * step_mean(total, targets.numel(), num_items_in_batch)
+        return targets.lerp(targets.mean(1, keepdim=True), self.args.label_smoothing_factor)
 
 
 def _collate(processor: EmotionProcessor, rows: list[Encoded]) -> BatchFeature:
