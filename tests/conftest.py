@@ -96,7 +96,7 @@ def build_gsn(backbone):
         sizes = {"embedding_size": 8, "encoder_size": 6, "decoder_size": 10, "max_reply_length": 12}
         own = None if folder else tokenizer
         model = GSNForResponseGeneration.from_backbones(folder, tokenizer=own, **{**sizes, **settings})
-        with_large_weights(model, "turn_encoder", "reply_decoder")
+        with_large_weights(model, "turn_encoder", "reply_decoder", "conditioner")
         processor = GSNProcessor.from_backbones(model.config, own)
         return ConversationResponsePipeline(model, processor=processor, device="cpu")
 

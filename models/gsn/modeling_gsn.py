@@ -32,10 +32,19 @@ from ..base.modeling_base import (
     turn_loss,
 )
 from ..base.token_rows import IGNORED_LABEL
-from ..encoders.backbones import build_encoder, hub_id, load_encoder, load_tokenizer, set_attention_dropout
+from ..encoders.backbones import (
+    BACKBONE_KINDS,
+    build_encoder,
+    check_supported,
+    hub_id,
+    load_encoder,
+    set_attention_dropout,
+)
 from .attention_decoder import AttentionDecoder, ReplyMemory
 from .configuration_gsn import GSNConfig
-from .processing_gsn import GSNProcessor, end_id
+from .encoder_decoders import ENCODER_DECODERS, build_encoder_decoder, is_encoder_decoder, load_encoder_decoder
+from .pretrained_decoder import ContextCache, ContextWords, TurnConditioner, decoder_logits, reply_losses
+from .processing_gsn import GSNProcessor, backbone_tokenizer, end_id, start_id
 from .turn_encoders import EdgeGRU, GraphFlow, TimeOrderGRU
 from .word_encoders import BiLSTMEncoder, encode_words
 
@@ -51,7 +60,8 @@ class GSNOutput(ModelOutput):
 
     Attributes:
         hidden_states: The turn states before the turn-level encoder and after each of its iterations.
-        word_states: For replies, the answered turn's: (conversations, words, hidden).
+        word_states: For replies, the answered turn's: (conversations, words, hidden). For a pretrained decoder, every
+            turn's, counted through the batch.
     """
 
     last_hidden_state: Tensor | None = None
@@ -78,7 +88,8 @@ class GSNPreTrainedModel(ConversationPreTrainedModel):
         """Starts an untrained model.
 
         Args:
-            backbone: A pretrained word-level encoder, by Hub id or path, or None for the paper's BiLSTM.
+            backbone: A pretrained word-level encoder or, for replies, a BART or T5, by Hub id or path. None is the
+                paper's BiLSTM.
             tokenizer: The BiLSTM's, with CLS, end and padding tokens.
             labels: The classes, in order.
             attention_dropout: Replaces the backbone's own; 0 trains faster on a CPU.
@@ -88,12 +99,17 @@ class GSNPreTrainedModel(ConversationPreTrainedModel):
         encoder = None
         if backbone is not None:
             word_config = AutoConfig.from_pretrained(backbone)
-            set_attention_dropout(word_config, attention_dropout)
-            encoder, tokenizer = load_encoder(word_config), load_tokenizer(word_config)
+            check_supported(word_config, [*BACKBONE_KINDS, *(ENCODER_DECODERS if cls.can_generate() else ())])
+            if is_encoder_decoder(word_config):
+                encoder = load_encoder_decoder(word_config, config_fields.get("dropout"), attention_dropout)
+            else:
+                set_attention_dropout(word_config, attention_dropout)
+                encoder = load_encoder(word_config)
+            tokenizer = backbone_tokenizer(word_config)
             config_fields |= {"backbone": hub_id(backbone), "word_config": encoder.config}
         elif tokenizer is None:
             raise InputError("give a backbone, or a tokenizer for the BiLSTM")
-        config_fields |= {"vocab_size": len(tokenizer), "decoder_start_token_id": tokenizer.cls_token_id}
+        config_fields |= {"vocab_size": len(tokenizer), "decoder_start_token_id": start_id(tokenizer)}
         config = GSNConfig(**config_fields)
         if encoder is not None:
             encoder.config.use_cache = False
@@ -101,15 +117,16 @@ class GSNPreTrainedModel(ConversationPreTrainedModel):
         model = cls(config, encoder).eval()
         model.find_processor = partial(GSNProcessor.from_backbones, config, tokenizer)
         if model.can_generate():
+            spare_ids = range(len(tokenizer), config.vocab_size)  # T5 has more embeddings than tokens
             model.generation_config.update(
                 **DECODINGS["beam"],
                 min_new_tokens=1,
                 max_new_tokens=config.max_reply_length,
                 no_repeat_ngram_size=3,
-                decoder_start_token_id=tokenizer.cls_token_id,
+                decoder_start_token_id=config.decoder_start_token_id,
                 eos_token_id=end_id(tokenizer),
                 pad_token_id=tokenizer.pad_token_id,
-                suppress_tokens=sorted(set(tokenizer.all_special_ids) - {end_id(tokenizer)}),
+                suppress_tokens=sorted({*tokenizer.all_special_ids, *spare_ids} - {end_id(tokenizer)}),
                 use_cache=True,
             )
         return model
@@ -123,6 +140,9 @@ class GSNPreTrainedModel(ConversationPreTrainedModel):
             bias = torch.zeros(3, module.hidden_size)
             bias[1] = UPDATE_GATE_BIAS
             initialization.copy_(module.bias_hh, bias.flatten())
+        elif isinstance(module, TurnConditioner):
+            for parameter in module.parameters():
+                initialization.zeros_(parameter)
         elif isinstance(module, nn.Embedding):
             initialization.normal_(module.weight, std=0.3)
         elif isinstance(module, nn.Linear):
@@ -136,14 +156,19 @@ class GSNPreTrainedModel(ConversationPreTrainedModel):
 class GSNModel(GSNPreTrainedModel):
     """One vector per turn, from the word-level and then the turn-level encoder."""
 
-    _keys_to_ignore_on_load_unexpected = [r"^classifier\.", r"^reply_decoder\."]
+    _keys_to_ignore_on_load_unexpected = [r"^classifier\.", r"^reply_decoder\.", r"^conditioner\."]
 
     def __init__(self, config: GSNConfig, word_encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config)
-        self.word_encoder = word_encoder or (
-            BiLSTMEncoder(config) if config.word_config is None else build_encoder(config.word_config)
-        )
-        self.speaker_embeddings = self.turn_encoder = None
+        self.place_embeddings = self.speaker_embeddings = self.turn_encoder = None
+        if config.has_pretrained_decoder:
+            # Kept whole, because its two halves share their embeddings.
+            self.encoder_decoder = word_encoder or build_encoder_decoder(config.word_config)
+            self.place_embeddings = nn.Embedding(config.place_count, config.hidden_size)
+        else:
+            self.word_encoder = word_encoder or (
+                BiLSTMEncoder(config) if config.word_config is None else build_encoder(config.word_config)
+            )
         if config.speaker_embeddings:
             self.speaker_embeddings = nn.Embedding(config.max_context_turns + 1, config.hidden_size)
         if config.turn_encoder != "none":
@@ -151,7 +176,15 @@ class GSNModel(GSNPreTrainedModel):
         self.post_init()
 
     def get_input_embeddings(self) -> Any:
-        return self.word_encoder.get_input_embeddings()
+        return self.get_word_encoder().get_input_embeddings()
+
+    def get_word_encoder(self) -> Any:
+        return self.encoder_decoder.get_encoder() if self.config.has_pretrained_decoder else self.word_encoder
+
+    def places(self, is_turn: Tensor, answered: Tensor) -> Tensor:
+        """Each turn's distance after its graph's answered turn, shifted so that none is negative."""
+        graphs = is_turn.nonzero()[:, 0]
+        return torch.arange(len(graphs), device=graphs.device) - answered[graphs] + self.config.max_context_turns - 1
 
     def forward(
         self,
@@ -164,10 +197,14 @@ class GSNModel(GSNPreTrainedModel):
         answered: Tensor | None = None,
     ) -> GSNOutput:
         """Takes the tensors that `GSNProcessor` builds and describes."""
-        wanted = None if answered is None else turn_rows[answered]
-        vectors, words = encode_words(self.word_encoder, input_ids, attention_mask, self.config.hidden_size, wanted)
-        is_turn = speaker_ids >= 0
+        size, is_turn = self.config.hidden_size, speaker_ids >= 0
+        wanted = turn_rows if self.config.has_pretrained_decoder else None if answered is None else turn_rows[answered]
+        vectors, words = encode_words(self.get_word_encoder(), input_ids, attention_mask, size, wanted)
         states = [vectors.index_select(0, turn_rows)]
+        if self.place_embeddings is not None and answered is not None:
+            # Marked with their places, the turns can pass on how they are linked to the answered one.
+            places = self.place_embeddings(self.places(is_turn, answered))
+            states = [nn.functional.layer_norm(states[0], (size,)) + places]
         if self.speaker_embeddings is not None:
             speakers = speaker_ids[is_turn].clamp(max=self.config.max_context_turns)
             states = [states[0] + self.speaker_embeddings(speakers)]
@@ -210,7 +247,7 @@ class GSNForTurnClassification(GSNPreTrainedModel, TurnClassifier):
 
 
 class GSNForResponseGeneration(GSNPreTrainedModel, ReplyWriter, GenerationMixin):
-    """GSN, HRED or Seq2seq with the attention decoder."""
+    """GSN, HRED or Seq2seq, with the paper's GRU decoder or with its backbone's own."""
 
     conversation_task = RESPONSE
     replies_per_batch = 64
@@ -219,13 +256,20 @@ class GSNForResponseGeneration(GSNPreTrainedModel, ReplyWriter, GenerationMixin)
         check_task(config, RESPONSE, "this checkpoint")
         super().__init__(config)
         self.gsn = GSNModel(config, word_encoder)
-        self.reply_decoder = AttentionDecoder(config)
+        if config.has_pretrained_decoder:
+            self.conditioner = TurnConditioner(config)
+            self.replies_per_batch = 16  # pyright: ignore[reportAttributeAccessIssue]
+        else:
+            self.reply_decoder = AttentionDecoder(config)
         self.post_init()
 
-    def remember(self, **graphs: Tensor) -> ReplyMemory:
+    def remember(self, **graphs: Tensor) -> ReplyMemory | ContextWords:
         """Encodes the processor's graphs into what the decoder attends to."""
         output = self.gsn(**graphs)
         is_turn, answered = graphs["speaker_ids"] >= 0, graphs["answered"]
+        if self.config.has_pretrained_decoder:
+            is_word, places = graphs["attention_mask"][graphs["turn_rows"]].bool(), self.gsn.places(is_turn, answered)
+            return self.conditioner(output.word_states, is_word, output.last_hidden_state[is_turn], places, is_turn)
         rows = torch.arange(len(answered), device=answered.device)
         columns = is_turn.nonzero()[answered, 1]
         turn_states = torch.stack([grid[rows, columns] for grid in output.hidden_states[1:] or output.hidden_states], 1)
@@ -239,7 +283,7 @@ class GSNForResponseGeneration(GSNPreTrainedModel, ReplyWriter, GenerationMixin)
         labels: Tensor | None = None,
         candidate_mask: Tensor | None = None,
         decoder_input_ids: Tensor | None = None,
-        encoder_outputs: ReplyMemory | None = None,
+        encoder_outputs: ReplyMemory | ContextWords | None = None,
         num_items_in_batch: Tensor | int | None = None,
         **inputs: Any,
     ) -> ReplyOutput:
@@ -248,16 +292,19 @@ class GSNForResponseGeneration(GSNPreTrainedModel, ReplyWriter, GenerationMixin)
         start = self.config.decoder_start_token_id
         if labels is None or candidate_mask is None:
             if decoder_input_ids is None:
-                decoder_input_ids = torch.full((len(memory.start), 1), start, device=memory.start.device)
+                decoder_input_ids = torch.full((len(memory[0]), 1), start, device=memory[0].device)
             return ReplyOutput(logits=self._continue(decoder_input_ids, memory, inputs.get(CACHE_ARGUMENT)))
 
-        real = labels != IGNORED_LABEL
-        words = self._embed(nn.functional.pad(labels[:, :-1].clamp(min=0), (1, 0), value=start))
-        logits = self.reply_decoder(words, real, memory, candidate_mask.nonzero()[:, 0])
-        token_losses = nn.functional.cross_entropy(logits, labels[real], reduction="none")
+        real, owners = labels != IGNORED_LABEL, candidate_mask.nonzero()[:, 0]
+        ids = nn.functional.pad(labels[:, :-1].clamp(min=0), (1, 0), value=start)
+        if isinstance(memory, ContextWords):
+            losses = reply_losses(self.gsn.encoder_decoder, ids, labels, memory, owners, start)
+        else:
+            logits = self.reply_decoder(self._embed(ids), real, memory, owners)
+            losses = pad_by_mask(nn.functional.cross_entropy(logits, labels[real], reduction="none"), real).sum(1)
         return ReplyOutput(
-            loss=step_mean(token_losses.sum(), len(token_losses), num_items_in_batch),
-            log_likelihoods=pad_by_mask(-pad_by_mask(token_losses, real).sum(1), candidate_mask),
+            loss=step_mean(losses.sum(), real.sum(), num_items_in_batch),
+            log_likelihoods=pad_by_mask(-losses, candidate_mask),
             token_counts=pad_by_mask(real.sum(1).float(), candidate_mask),
         )
 
@@ -266,7 +313,7 @@ class GSNForResponseGeneration(GSNPreTrainedModel, ReplyWriter, GenerationMixin)
         """transformers' `generate` on the processor's tensors, whose rows are turns and edges, not replies."""
         memory = self.remember(**{name: kwargs.pop(name) for name in GRAPH_INPUTS})
         if kwargs.get("use_cache", True):
-            kwargs[CACHE_ARGUMENT] = DynamicCache()
+            kwargs[CACHE_ARGUMENT] = ContextCache.empty() if self.config.has_pretrained_decoder else DynamicCache()
         return super().generate(encoder_outputs=memory, **kwargs)  # pyright: ignore[reportAttributeAccessIssue]
 
     def write_replies(self, prompts: Mapping[str, Tensor], **settings: Any) -> Tensor:
@@ -275,8 +322,12 @@ class GSNForResponseGeneration(GSNPreTrainedModel, ReplyWriter, GenerationMixin)
     def _embed(self, ids: Tensor) -> Tensor:
         return (self.reply_decoder.own_embeddings or self.gsn.get_input_embeddings())(ids)
 
-    def _continue(self, ids: Tensor, memory: ReplyMemory, cache: Any) -> Tensor:
-        """The logits after `ids`. The decoder's state is kept as a cache's keys, which beam search can reorder."""
+    def _continue(self, ids: Tensor, memory: ReplyMemory | ContextWords, cache: Any) -> Tensor:
+        """The logits after `ids`. A GRU's state is kept as a cache's keys, which beam search can reorder."""
+        if isinstance(memory, ContextWords):
+            return decoder_logits(
+                self.gsn.encoder_decoder, ids, memory, self.config.decoder_start_token_id, cache
+            ).float()
         state = cache.layers[0].keys[:, 0, -1] if cache is not None and cache.get_seq_length() else memory.start
         logits, state = self.reply_decoder.advance(self._embed(ids), state, memory)
         if cache is not None:

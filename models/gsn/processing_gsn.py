@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from transformers import BatchFeature, PreTrainedTokenizerBase
+from transformers import AutoTokenizer, BatchFeature, PreTrainedConfig, PreTrainedTokenizerBase
 
 from ...data.conversation import Conversation, Turn
 from ...data.exchanges import Exchange, model_text, next_exchanges
@@ -24,6 +24,7 @@ from ..base.token_rows import (
 )
 from ..encoders.backbones import load_tokenizer
 from .configuration_gsn import SCRATCH_TURN_LENGTH, GSNConfig
+from .encoder_decoders import is_encoder_decoder
 
 Graph = dict[str, Any]
 
@@ -53,6 +54,7 @@ class GSNProcessor(EmotionProcessor, ReplyProcessor):
     max_reply_length: int = GSNConfig.max_reply_length
     lowercase: bool = GSNConfig.lowercase
     spell_emoji: bool = False
+    has_pretrained_decoder: bool = False
 
     def __post_init__(self) -> None:
         super().__init__(self.tokenizer)
@@ -61,7 +63,9 @@ class GSNProcessor(EmotionProcessor, ReplyProcessor):
     @classmethod
     def from_backbones(cls, config: GSNConfig, tokenizer: PreTrainedTokenizerBase | None = None) -> "GSNProcessor":
         """The processor for a model that has just been started. A BiLSTM has no tokenizer but the one given."""
-        return cls(load_tokenizer(config.word_config) if tokenizer is None else tokenizer, **cls.settings_from(config))
+        return cls(
+            backbone_tokenizer(config.word_config) if tokenizer is None else tokenizer, **cls.settings_from(config)
+        )
 
     def __call__(  # pyright: ignore[reportIncompatibleMethodOverride]
         self,
@@ -87,7 +91,7 @@ class GSNProcessor(EmotionProcessor, ReplyProcessor):
         everything = list(range(len(turns)))
         graph = {"turn_rows": everything, "speaker_ids": numbered([turn.speaker for turn in turns])}
         encoded: dict[str, Any] = {
-            "input_ids": self._builder().rows_alone([turn.text for turn in turns]),
+            "input_ids": self._rows([turn.text for turn in turns]),
             "graphs": [graph | self._edges(turns, everything)],
         }
         if label2id is not None:
@@ -133,6 +137,15 @@ class GSNProcessor(EmotionProcessor, ReplyProcessor):
     def _builder(self) -> RowBuilder:
         return RowBuilder(self.tokenizer, self.max_turn_length, self.cls_last, self.spell_emoji)
 
+    def _rows(self, texts: Sequence[str]) -> list[list[int]]:
+        if not self.has_pretrained_decoder:
+            return self._builder().rows_alone(texts)
+        # As in pretraining: BART reads "<s> words </s>", and T5 "words </s>".
+        tokenizer: Any = self.tokenizer
+        opening = [] if tokenizer.cls_token_id is None else [tokenizer.cls_token_id]
+        room = self.max_turn_length - len(opening) - 1
+        return [[*opening, *pieces[-room:], end_id(tokenizer)] for pieces in self._builder().pieces(texts)]
+
     def _text(self, text: str) -> str:
         return model_text(text, self.lowercase)
 
@@ -151,7 +164,7 @@ class GSNProcessor(EmotionProcessor, ReplyProcessor):
                 "answered": [kept.index(exchange.reply_to)],
             }
             graphs.append(graph | self._edges(turns, kept))
-        return {"input_ids": self._builder().rows_alone(list(map(self._text, row_of))), "graphs": graphs}
+        return {"input_ids": self._rows(list(map(self._text, row_of))), "graphs": graphs}
 
     def _edges(self, turns: Sequence[Turn], kept: Sequence[int]) -> Graph:
         """Each edge as two entries, the earlier node and the later. A link to a turn that is not kept is dropped."""
@@ -166,6 +179,15 @@ class GSNProcessor(EmotionProcessor, ReplyProcessor):
                 speaker_edges += [earlier, node]
             spoken[turn.speaker].append(node)
         return {"reply_edges": reply_edges, "speaker_edges": speaker_edges}
+
+
+def backbone_tokenizer(config: PreTrainedConfig) -> PreTrainedTokenizerBase:
+    return AutoTokenizer.from_pretrained(config.name_or_path) if is_encoder_decoder(config) else load_tokenizer(config)
+
+
+def start_id(tokenizer: Any) -> int:
+    """The token before a reply's first. T5 has no CLS, and starts from its padding token."""
+    return tokenizer.pad_token_id if tokenizer.cls_token_id is None else tokenizer.cls_token_id
 
 
 def end_id(tokenizer: Any) -> int:
