@@ -119,9 +119,11 @@ def print_reply_scores(report: dict[str, Any]) -> None:
     table = number_table("", *parts)
     for name, title in REPLY_SCORE_NAMES.items():
         if name in report:
-            table.add_row(title, *(shown_score(name, part[name]) for part in parts.values()))
+            table.add_row(title, *(_reply_score(name, part) for part in parts.values()))
     table.add_row("Replies", *(f"{part['replies']:,}" for part in parts.values()))
     console.print(table)
+    if report["intervals"]:
+        console.print("In brackets are 95% intervals, from a bootstrap over conversations.")
     if report["shuffle"]:
         console.print(f"The {report['shuffle']} were shuffled.")
     console.print("Perplexity is per token of the model's tokenizer, the end token included.")
@@ -131,6 +133,11 @@ def print_reply_scores(report: dict[str, Any]) -> None:
         )
     for name, scorer in report["scorers"].items():
         console.print(plain(f"{name}: {scorer}", "dim"))
+
+
+def _reply_score(name: str, report: dict[str, Any]) -> str:
+    bounds = " to ".join(shown_score(name, bound) for bound in report["intervals"].get(name, ()))
+    return shown_score(name, report[name]) + (f"\n({bounds})" if bounds else "")
 
 
 def _percents(interval: tuple[float, float] | None) -> str:

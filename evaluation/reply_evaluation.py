@@ -1,7 +1,6 @@
 """Runs a reply model over conversations and scores it."""
 
 import json
-import math
 import random
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -16,12 +15,11 @@ from ..errors import InputError
 from ..models.base.decoding import seeded
 from ..pipelines.pipeline_response import ConversationResponsePipeline
 from .distractors import Distractors
+from .reply_intervals import Record, likelihood_counts, likelihood_scores, reply_intervals
 from .reply_scores import describe_scorers, text_scores
 
 CANDIDATES = 20
 GROUPS = {"two_speaker": "Two speakers or one", "multi_party": "Three or more"}
-
-Record = dict[str, Any]
 
 
 def evaluate_replies(
@@ -56,17 +54,19 @@ def evaluate_replies(
     if shuffle is not None:
         chosen = _shuffled(chosen, everything, shuffle, random.Random(seed))
     exchanges = list(chain(*chosen))
-    records = [record for exchanges in chosen for record in _records(exchanges)]
+    records = [record for number, exchanges in enumerate(chosen) for record in _records(exchanges, number)]
 
-    ranks = respond.model.config.has_choice_head and not perplexity_only
+    ranks, classifies = not perplexity_only, respond.model.config.has_choice_head
     pool, draw = Distractors(chain(*everything) if ranks else ()), random.Random(seed)
     candidates = [pool.candidates(exchange, CANDIDATES - 1 if ranks else 0, draw) for exchange in exchanges]
-    measured = track(respond.measure(exchanges, candidates, likelihoods=1), "Scoring", len(records))
+    measured = track(
+        respond.measure(exchanges, candidates, likelihoods=1 if classifies else None), "Scoring", len(records)
+    )
     for record, scores in zip(records, measured, strict=True):
         record |= {"log_likelihood": float(scores.log_likelihoods[0]), "tokens": int(scores.token_counts[0])}
         if ranks:
-            # A tie counts against the true reply.
-            record["rank"] = int((scores.choice_logits >= scores.choice_logits[0]).sum())
+            merits = scores.choice_logits if classifies else scores.per_token
+            record["rank"] = int((merits >= merits[0]).sum())  # a tie counts against the true reply
     report: dict[str, Any] = {"available_replies": sum(map(len, everything)), "shuffle": shuffle, "scorers": scorers}
     if ranks:
         stored = sum(bool(exchange.distractors) for exchange in exchanges)
@@ -79,10 +79,13 @@ def evaluate_replies(
             for index, reply in zip(order, track(respond.write(blind, decoding), "Writing", len(order)), strict=True):
                 records[index]["written"] = reply["text"]
     report = _summary(records) | report
+    return report | {name: _summary(group) for name, group in by_speakers(records).items()}, records
+
+
+def by_speakers(records: Sequence[Record]) -> dict[str, list[Record]]:
+    """The records of each of `GROUPS`, or nothing if all are of one."""
     groups = [[record for record in records if (record["speakers"] > 2) == many] for many in (False, True)]
-    if all(groups):
-        report |= dict(zip(GROUPS, map(_summary, groups), strict=True))
-    return report, records
+    return dict(zip(GROUPS, groups, strict=True)) if all(groups) else {}
 
 
 def write_generations(path: Path, records: Iterable[Record]) -> None:
@@ -127,9 +130,10 @@ def _relinked(turn: Turn, index: int, draw: random.Random) -> Turn:
     return replace(turn, reply_to=draw.randrange(max(0, index - 8), index)) if index else turn
 
 
-def _records(exchanges: Sequence[Exchange]) -> list[Record]:
+def _records(exchanges: Sequence[Exchange], number: int) -> list[Record]:
     conversation = exchanges[0].conversation
-    shared = {"conversation": conversation.id, "speakers": len({turn.speaker for turn in conversation.turns})}
+    speakers = len({turn.speaker for turn in conversation.turns})
+    shared = {"conversation": conversation.id, "conversation_number": number, "speakers": speakers}
     return [
         {
             **shared,
@@ -142,11 +146,8 @@ def _records(exchanges: Sequence[Exchange]) -> list[Record]:
 
 
 def _summary(records: Sequence[Record]) -> dict[str, Any]:
-    tokens = sum(record["tokens"] for record in records)
-    perplexity = math.exp(-sum(record["log_likelihood"] for record in records) / tokens)
-    summary: dict[str, Any] = {"replies": len(records), "tokens": tokens, "perplexity": perplexity}
-    if "rank" in records[0]:
-        summary["hits_at_1"] = sum(record["rank"] == 1 for record in records) / len(records)
+    summary: dict[str, Any] = {"replies": len(records), "tokens": sum(record["tokens"] for record in records)}
+    summary |= likelihood_scores(likelihood_counts(records).sum(0))
     if "written" in records[0]:
         summary |= text_scores(written=[r["written"] for r in records], true=[r["true"] for r in records])
-    return summary
+    return summary | {"intervals": reply_intervals(records)}

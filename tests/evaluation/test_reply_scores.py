@@ -3,17 +3,20 @@ import json
 import math
 import random
 
+import numpy as np
 import pytest
 import torch
 from tiny import chat, echo_chats, write_chats
 
+from compm import InputError
 from compm.data.conversation import as_conversation
 from compm.data.exchanges import exchanges_in
 from compm.evaluation.distractors import Distractors
 from compm.evaluation.reply_evaluation import evaluate_replies
+from compm.evaluation.reply_intervals import reply_differences, reply_intervals
 from compm.evaluation.reply_scores import convai2_f1, text_scores
 from compm.training.response.trainer import ReplyRows
-from compm_cli.terminal import plain
+from compm_cli.terminal import plain, print_reply_scores
 
 CHATS = [as_conversation(chat(9, speakers=2 + seed % 2, seed=seed)) for seed in range(4)]
 
@@ -33,6 +36,49 @@ def test_text_scores_against_sums_by_hand():
     assert scores["rouge_l"] == pytest.approx((2.44 * 0.6 / (0.6 + 1.44) + 0.5) / 2)
     assert (scores["distinct_1"], scores["distinct_2"]) == (4 / 5, 1)
     assert text_scores(written=["谢谢你"], true=["谢谢他"])["bleu_1"] == pytest.approx(2 / 3)
+
+
+def test_the_commonest_reply_is_counted_whatever_its_case_and_spacing():
+    assert text_scores(written=["Not sure.", "not sure .", "so", "ok"], true=["a"] * 4)["commonest_reply"] == 0.5
+
+
+def scored(losses, copies=1):
+    """Records of one token each: `copies` of them per conversation."""
+    return [
+        {"conversation_number": number, "turn": turn, "true": "so", "tokens": 1, "log_likelihood": -loss}
+        for number, loss in enumerate(losses)
+        for turn in range(copies)
+    ]
+
+
+def test_an_interval_is_as_wide_as_the_conversations_make_it():
+    losses = np.random.default_rng(0).normal(3, 1, 400)
+    bounds, error = reply_intervals(scored(losses))["perplexity"], 1.96 * losses.std() / 20
+    assert np.log(bounds) == pytest.approx([losses.mean() - error, losses.mean() + error], abs=0.01)
+    assert reply_intervals(scored(losses, copies=5))["perplexity"] == pytest.approx(bounds)
+    assert reply_intervals(scored(losses[:19], copies=50)) == {}
+
+
+def test_two_models_are_compared_on_the_same_draws():
+    losses = np.random.default_rng(0).normal(3, 1, 100)
+    difference, (low, high) = reply_differences(scored(losses - 0.01), scored(losses))["perplexity"]
+    assert difference == pytest.approx(math.exp(losses.mean()) * math.expm1(-0.01))
+    assert low < difference < high < 0
+    with pytest.raises(InputError, match="the same replies"):
+        reply_differences(scored(losses), scored(losses[1:]))
+
+
+def test_a_model_without_a_classifier_ranks_as_its_pipeline_does(build_gsn, capsys):
+    respond, texts = build_gsn(turn_encoder="none"), ["oh no", "so great today", "red", "it broke again"]
+    turns = [[{"speaker": "A", "text": "wait"}, {"speaker": "B", "text": text}] for text in texts * 5]
+    report, records = evaluate_replies(respond, list(map(as_conversation, turns)), decoding="greedy")
+    ranking = [entry["text"] for entry in respond("A: wait", candidates=texts)["ranking"]]
+    assert [record["rank"] for record in records] == [ranking.index(text) + 1 for text in texts * 5]
+    assert (report["hits_at_1"], report["commonest_reply"]) == (0.25, 1)
+    low, high = report["intervals"]["hits_at_1"]
+    assert 0 < low < 0.25 < high < 0.5
+    print_reply_scores(report)
+    assert "({:.1f} to {:.1f})".format(*report["intervals"]["perplexity"]) in capsys.readouterr().out
 
 
 def test_distractors_never_equal_the_true_reply():
