@@ -44,6 +44,7 @@ class CoMPMConfig(ConversationConfig):
     )
     turn_decay: float = setting(0.0, "In one_pass, attention to a turn d back is weighted by (1 + d) ** -turn_decay.")
     max_context_length: int = setting(0, "Tokens in a context window. 0 is 512, or the backbone's positions if fewer.")
+    carried_tokens: int = setting(0, "In one_pass, the most that a new window repeats of the last. 0 is half a window.")
     freeze_memory_encoder: bool = True
     memory_size: int = setting(0, "The width of the memory's GRU. 0 is its encoder's.")
     memory_layers: int = 2
@@ -100,12 +101,12 @@ class CoMPMConfig(ConversationConfig):
         positions = usable_positions(self.context_config)
         if not MIN_LENGTH <= self.max_context_length <= positions:
             raise InputError(f"max_context_length is {self.max_context_length}; use {MIN_LENGTH} to {positions}")
-        for backbone, cached in ((self.context_config, one_pass), (self.memory_config, False)):
-            if backbone is not None:
-                backbone.use_cache = False
-                if backbone_kind(backbone).turn_causal:
-                    # Only a "decoder" keeps a cache. Its left-to-right mask is replaced by the turn-causal one.
-                    backbone.is_decoder = cached
+        if not 0 <= self.carried_tokens < self.max_context_length:
+            raise InputError(f"carried_tokens is {self.carried_tokens}; use 0 to {self.max_context_length - 1}")
+        for backbone in filter(None, (self.context_config, self.memory_config)):
+            backbone.use_cache = False
+            if backbone_kind(backbone).turn_causal:
+                backbone.is_decoder = False  # or the memory encoder would read only left to right
 
 
 def default_length(backbone: PreTrainedConfig) -> int:

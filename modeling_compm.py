@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import PackedSequence
-from transformers import AutoConfig, DynamicCache, PreTrainedModel, PreTrainedTokenizerBase
+from torch.nn.utils.rnn import PackedSequence, pack_sequence
+from transformers import AutoConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from .configuration_compm import CoMPMConfig
 from .data.conversation import Turn
@@ -25,11 +25,13 @@ from .models.base.modeling_base import (
 )
 from .models.base.token_rows import padded_with_mask
 from .models.encoders.backbones import build_encoder, first_layers, hub_id, load_encoder, set_attention_dropout
-from .models.encoders.cpu_kernels import cpu_kernels
-from .models.encoders.encoder_passes import encode_cls, encode_turn_causal, encode_turn_means, is_sharded
-from .processing_compm import CoMPMProcessor, OnePassContext
+from .models.encoders.cached_pass import WindowCache, encode_next_turns
+from .models.encoders.encoder_passes import encode_cls, encode_turn_means, is_sharded
+from .processing_compm import CoMPMProcessor
 
 MEMORY_KINDS = ("frozen", "trained", "scratch", "none")
+# A stream's memory encoder reads the waiting turns once one is needed, or once there are this many.
+MAX_WAITING_TURNS = 8
 
 Model = TypeVar("Model", bound="CoMPMPreTrainedModel")
 
@@ -78,15 +80,19 @@ class SpeakerMemory(nn.Module):
             memory = memory + 0 * self.gru(vectors.reshape(-1, self.gru.input_size).sum(0, keepdim=True))[0]
         return self.projection(memory)
 
-    def recall(self, state: Tensor | None) -> Tensor:
-        """One speaker's term, from their GRU state (None before their first turn)."""
-        return self.projection(
-            self.gru.all_weights[0][0].new_zeros(self.gru.hidden_size) if state is None else state[-1]
-        )
+    def recall(self, states: Sequence[Tensor | None]) -> Tensor:
+        """Each speaker's term, from their GRU state (None before their first turn)."""
+        return self.projection(self._stacked(states)[-1])
 
-    def update(self, vectors: Tensor, state: Tensor | None) -> Tensor:
-        """One speaker's GRU state after further turns of theirs."""
-        return self.gru(vectors, state)[1]
+    def update(self, vectors: Sequence[Tensor], states: Sequence[Tensor | None]) -> list[Tensor]:
+        """Each speaker's GRU state after the `vectors` of further turns of theirs."""
+        with torch.autocast(vectors[0].device.type, enabled=False):
+            _, updated = self.gru(pack_sequence(list(vectors), enforce_sorted=False), self._stacked(states))
+        return [state.clone() for state in updated.unbind(1)]  # a view would keep the whole batch alive
+
+    def _stacked(self, states: Sequence[Tensor | None]) -> Tensor:
+        start = self.gru.all_weights[0][0].new_zeros(self.gru.num_layers, self.gru.hidden_size)
+        return torch.stack([start if state is None else state for state in states], 1)
 
 
 class CoMPMPreTrainedModel(ConversationPreTrainedModel):
@@ -240,8 +246,8 @@ class CoMPMForTurnClassification(CoMPMPreTrainedModel, TurnClassifier):
     def classify(self, states: Tensor) -> Tensor:
         return self.classifier(states) / self.config.calibration_temperature
 
-    def start_stream(self, processor: CoMPMProcessor) -> StreamState:
-        return CoMPMStreamState(self, processor)
+    def start_stream(self, processor: CoMPMProcessor, cache_dtype: torch.dtype) -> StreamState:
+        return CoMPMStreamState(self, processor, cache_dtype)
 
     def forward(
         self,
@@ -273,71 +279,78 @@ class CoMPMForTurnClassification(CoMPMPreTrainedModel, TurnClassifier):
 
 
 class CoMPMStreamState(StreamState):
-    """The current window with its cached keys and values, and a GRU state per speaker."""
+    """The current window with its keys and values, a GRU state per speaker, and the turns that those still lack."""
 
-    def __init__(self, classifier: CoMPMForTurnClassification, processor: CoMPMProcessor) -> None:
-        self.classifier = classifier
-        self.model = classifier.compm
-        self.processor = processor
-        # Told by name, not by class: under trust_remote_code the processor has its own copy of each class.
-        self.one_pass = processor.context_mode == "one_pass"
+    def __init__(self, classifier: CoMPMForTurnClassification, processor: CoMPMProcessor, dtype: torch.dtype) -> None:
+        self.classifier, self.model, self.processor = classifier, classifier.compm, processor
         self.context: Any = processor.new_context()
+        self.cache = WindowCache(dtype)
         self.speakers: dict[str, int] = {}
         self.gru_states: dict[str, Tensor] = {}
-        self.cache: DynamicCache | None = None
-        self.latest_row: list[int] = []
+        self.waiting: list[tuple[str, list[int]]] = []
+
+    @property
+    def nbytes(self) -> int:
+        return self.cache.nbytes + sum(state.nbytes for state in self.gru_states.values())
 
     def skip(self, turns: Sequence[Turn]) -> None:
         """Takes in earlier turns without scoring them, so no past window is encoded."""
         self._lay_out(turns)
-        self.cache = None
-        self._remember(turns)
-
-    def score(self, turn: Turn) -> Tensor:
-        """Takes in the next turn and returns its logits."""
-        self._lay_out([turn])
-        if self.one_pass:
-            state = self._encode_in_window(self.context)
-        else:
-            inputs = self._on_device([self.latest_row], self.processor.tokenizer)
-            state = encode_cls(self.model.context_encoder, *inputs)[0]
+        self.cache.clear()
         if self.model.speaker_memory is not None:
-            state = state + self.model.speaker_memory.recall(self.gru_states.get(turn.speaker))
-        self._remember([turn])
-        return self.classifier.classify(state)
+            rows = self.processor.memory_rows([turn.text for turn in turns])
+            self.waiting += zip((turn.speaker for turn in turns), rows, strict=True)
+            self._remember([self])
 
-    def _lay_out(self, turns: Sequence[Turn]) -> None:
-        speakers = [self.speakers.setdefault(turn.speaker, len(self.speakers)) for turn in turns]
-        texts = [turn.text for turn in turns]
-        if self.one_pass:
-            for segment in self.context.segments(speakers, texts):
-                if self.context.add(segment):
-                    self.cache = None
+    @classmethod
+    def score(cls, states: Sequence["CoMPMStreamState"], turns: Sequence[Turn]) -> Tensor:
+        first, pairs = states[0], list(zip(states, turns, strict=True))
+        model, processor = first.model, first.processor
+        unread = [state._lay_out([turn]) for state, turn in pairs]
+        if processor.context_mode == "one_pass":
+            caches = [state.cache for state in states]
+            vectors = encode_next_turns(model.context_encoder, caches, unread, model.config.turn_decay)
         else:
-            self.latest_row = self.context.rows(speakers, texts)[-1]
+            vectors = encode_cls(
+                model.context_encoder, *first._on_device([row for [row] in unread], processor.tokenizer)
+            )
+        if model.speaker_memory is not None:
+            first._remember([state for state, turn in pairs if state._must_remember(turn.speaker)])
+            vectors = vectors + model.speaker_memory.recall(
+                [state.gru_states.get(turn.speaker) for state, turn in pairs]
+            )
+            for (state, turn), row in zip(pairs, processor.memory_rows([turn.text for turn in turns]), strict=True):
+                state.waiting.append((turn.speaker, row))
+        return first.classifier.classify(vectors)
 
-    def _encode_in_window(self, context: OnePassContext) -> Tensor:
-        segments = context.window[-1:]
-        if self.cache is None:
-            self.cache = DynamicCache()
-            segments = [[context.builder.cls_id], *context.window]
-        input_ids, mask = self._on_device([[t for segment in segments for t in segment]], self.processor.tokenizer)
-        turn_ids = input_ids.new_tensor([[-1, *(turn for turn, tokens in enumerate(context.window) for _ in tokens)]])
-        encoder, decay = self.model.context_encoder, self.model.config.turn_decay
-        with cpu_kernels(input_ids.device):
-            states = encode_turn_causal(encoder, input_ids, mask, turn_ids, decay, self.cache)
-        return states[0, -len(segments[-1]) :].mean(0)
+    def _lay_out(self, turns: Sequence[Turn]) -> list[list[int]]:
+        """Takes in the turns. Gives the segments that the last one's window has not cached, or else that turn's row."""
+        speakers = [self.speakers.setdefault(turn.speaker, len(self.speakers)) for turn in turns]
+        context, texts = self.context, [turn.text for turn in turns]
+        # Told by name, not by class: under trust_remote_code the processor has its own copy of each class.
+        if self.processor.context_mode != "one_pass":
+            return context.rows(speakers, texts)[-1:]
+        for segment in context.segments(speakers, texts):
+            if context.add(segment):
+                self.cache.clear()
+        return context.window[-1:] if self.cache.turns else [[context.builder.cls_id], *context.window]
 
-    def _remember(self, turns: Sequence[Turn]) -> None:
-        if self.model.speaker_memory is None:
+    def _must_remember(self, speaker: str) -> bool:
+        return len(self.waiting) >= MAX_WAITING_TURNS or any(who == speaker for who, _ in self.waiting)
+
+    def _remember(self, states: Sequence["CoMPMStreamState"]) -> None:
+        """Puts the waiting turns of `states` into their speakers' GRU states."""
+        waiting = [(state, speaker, row) for state in states for speaker, row in state.waiting]
+        if not waiting or self.model.speaker_memory is None:
             return
-        rows = self.processor.memory_rows([turn.text for turn in turns])
-        vectors = self.model.encode_memory(*self._on_device(rows, self.processor.memory_tokenizer))
-        own_turns = defaultdict(list)
-        for index, turn in enumerate(turns):
-            own_turns[turn.speaker].append(index)
-        for speaker, indices in own_turns.items():
-            self.gru_states[speaker] = self.model.speaker_memory.update(vectors[indices], self.gru_states.get(speaker))
+        inputs = self._on_device([row for *_, row in waiting], self.processor.memory_tokenizer)
+        vectors, own_turns = self.model.encode_memory(*inputs), defaultdict(list)
+        for index, (state, speaker, _) in enumerate(waiting):
+            own_turns[state, speaker].append(index)
+        before = [state.gru_states.get(speaker) for state, speaker in own_turns]
+        after = self.model.speaker_memory.update([vectors[indices] for indices in own_turns.values()], before)
+        for (state, speaker), gru_state in zip(own_turns, after, strict=True):
+            state.gru_states[speaker], state.waiting = gru_state, []
 
     def _on_device(self, rows: list[list[int]], tokenizer: PreTrainedTokenizerBase) -> tuple[Tensor, Tensor]:
         ids, mask = padded_with_mask(rows, tokenizer)

@@ -56,8 +56,9 @@ class PerTurnContext:
 class OnePassContext:
     """The current window: CLS, then ` A: text` and SEP for each turn. Its edges depend only on the past."""
 
-    def __init__(self, builder: RowBuilder) -> None:
+    def __init__(self, builder: RowBuilder, carried_tokens: int) -> None:
         self.builder = builder
+        self.carried_tokens = carried_tokens or builder.room // 2
         self.window: list[list[int]] = []
         self.used = 0
 
@@ -74,7 +75,7 @@ class OnePassContext:
         """Appends a turn. Returns True if it opened a new window, which starts with the latest whole turns."""
         overflows = self.used + len(segment) > self.builder.room
         if overflows:
-            room = min(self.builder.room // 2, self.builder.room - len(segment))
+            room = min(self.carried_tokens, self.builder.room - len(segment))
             while self.used > room:
                 self.used -= len(self.window.pop(0))
         self.window.append(segment)
@@ -90,9 +91,6 @@ def speaker_letters(index: int) -> str:
 
 def _stripped(speakers: Sequence[int], texts: Sequence[str]) -> list[tuple[int, str]]:
     return [(speaker, text.strip()) for speaker, text in zip(speakers, texts, strict=True)]
-
-
-_CONTEXTS = {"one_pass": OnePassContext, "per_turn": PerTurnContext, "target_only": TargetOnlyContext}
 
 
 @dataclass(eq=False, repr=False)
@@ -118,6 +116,7 @@ class CoMPMProcessor(EmotionProcessor):
     max_memory_length: int = DEFAULT_MAX_LENGTH
     memory_cls_last: bool = False
     spell_emoji: bool = False
+    carried_tokens: int = 0
 
     def __post_init__(self) -> None:
         if self.memory_tokenizer is None or self.memory_tokenizer is self.tokenizer:
@@ -147,7 +146,9 @@ class CoMPMProcessor(EmotionProcessor):
 
     def new_context(self) -> OnePassContext | PerTurnContext | TargetOnlyContext:
         builder = RowBuilder(self.tokenizer, self.max_context_length, self.context_cls_last, self.spell_emoji)
-        return _CONTEXTS[self.context_mode](builder)
+        if self.context_mode == "one_pass":
+            return OnePassContext(builder, self.carried_tokens)
+        return PerTurnContext(builder) if self.context_mode == "per_turn" else TargetOnlyContext(builder)
 
     def memory_rows(self, texts: Sequence[str]) -> list[list[int]]:
         builder = RowBuilder(self.memory_tokenizer, self.max_memory_length, self.memory_cls_last, self.spell_emoji)

@@ -4,9 +4,7 @@ import argparse
 import random
 import statistics
 import time
-from typing import Any
 
-import torch
 from machine import describe_machine, peak_gigabytes
 
 from compm import emotion_pipeline
@@ -15,15 +13,6 @@ from compm.pipelines.pipeline_emotion import PRECISIONS
 
 CENTRES = (20, 100, 250, 500)
 REACH = 10
-
-
-def tensor_bytes(value: Any) -> int:
-    """The size of the tensors in a stream's caches and states."""
-    if isinstance(value, torch.Tensor):
-        return value.untyped_storage().nbytes()
-    if isinstance(value, dict | list):
-        return sum(map(tensor_bytes, value.values() if isinstance(value, dict) else value))
-    return tensor_bytes(vars(value)) if "Cache" in type(value).__name__ or "Layer" in type(value).__name__ else 0
 
 
 def main() -> None:
@@ -49,7 +38,7 @@ def main() -> None:
             start = time.perf_counter()
             stream.add("AB"[index % 2], text)
             seconds[-1].append(time.perf_counter() - start)
-            held[-1].append(tensor_bytes(vars(stream._state)))
+            held[-1].append(stream.nbytes)
 
     print(f"{describe_machine()}\n{arguments.streams} streams, two speakers, {arguments.precision}")
     medians = [statistics.median(t for run in seconds for t in run[c - REACH : c + REACH + 1]) for c in CENTRES]

@@ -1,8 +1,9 @@
 """The `conversation-emotion` pipeline: conversations in, an emotion per turn out."""
 
 import threading
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from itertools import chain
 from numbers import Integral
 from typing import Any, TypeVar
@@ -20,7 +21,7 @@ from ..errors import InputError
 from ..models.base.configuration_base import EMOTION
 from ..models.base.modeling_base import TurnClassifier
 from ..models.base.processing_base import EmotionProcessor
-from ..models.encoders.int8_encoder import with_int8_encoders
+from ..models.encoders.lower_precision import with_bfloat16_encoders, with_int8_encoders
 from .pipeline_base import (
     ConversationPipeline,
     as_stream,
@@ -32,7 +33,8 @@ from .pipeline_base import (
 
 # Enough turns for the model to group rows of equal length, and few enough to keep memory flat.
 TURNS_PER_BATCH = 1024
-PRECISIONS = ("float32", "bfloat16", "int8")
+_LOWERED = {"bfloat16": with_bfloat16_encoders, "int8": with_int8_encoders}
+PRECISIONS = ("float32", *_LOWERED)
 
 Prediction = dict[str, Any]
 Item = TypeVar("Item")
@@ -49,7 +51,7 @@ class ConversationEmotionPipeline(ConversationPipeline):
 
     Args:
         precision: "bfloat16" or "int8" is faster than "float32", and moves the scores a little. int8 is for CPUs
-            with VNNI and needs OpenVINO. The model's own weights never change.
+            with AVX-512 VNNI. The model's own weights never change.
         kwargs: `processor`, `device`, `dtype`, and the keywords of a call.
     """
 
@@ -65,12 +67,12 @@ class ConversationEmotionPipeline(ConversationPipeline):
         if precision == "int8" and self.device.type != "cpu":
             raise InputError(f"precision 'int8' runs on the CPU, not on {self.device}; use 'bfloat16' there")
         self.precision = precision
-        self._int8_model = with_int8_encoders(self.model) if precision == "int8" else None
+        self._lowered = None if precision == "float32" else _LOWERED[precision](self.model)
 
     @property
     def running_model(self) -> TurnClassifier:
         """The model that computes the scores, inside `in_precision`."""
-        return self.model if self._int8_model is None else self._int8_model
+        return self.model if self._lowered is None else self._lowered
 
     def in_precision(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, torch.bfloat16) if self.precision == "bfloat16" else nullcontext()
@@ -123,14 +125,25 @@ class ConversationEmotionPipeline(ConversationPipeline):
         return EmotionStream(self, ordered_conversations([history], linked=False)[0][0].conversation)
 
     def add_many(self, turns: Iterable[tuple["EmotionStream", str, str]]) -> list[Prediction]:
-        """Labels the next turn of many streams, each given as `(stream, speaker, text)`."""
-        return [stream.add(speaker, text) for stream, speaker, text in turns]
+        """Labels the next turns of many of this pipeline's streams in one model call, as their own `add` would.
+
+        Args:
+            turns: Each is `(stream, speaker, text)`. A stream that appears again gets its turns in that order.
+        """
+        streams, added = [], []
+        for entry in turns:  # all are checked before any stream changes
+            stream = entry[0] if isinstance(entry, Sequence) and len(entry) == 3 else None
+            if not isinstance(stream, EmotionStream) or stream._pipeline is not self:
+                raise InputError("add_many takes (stream, speaker, text) triples, with streams of this pipeline")
+            streams.append(stream)
+            added.append(as_turn({"speaker": entry[1], "text": entry[2]}))
+        return self.postprocess(added, EmotionStream._score(self, streams, added), self.defaults.get("top_k"))
 
     def preprocess(self, input_: Any, **_: Any) -> BatchFeature:  # pyright: ignore[reportIncompatibleMethodOverride]
         return self.processor(input_, return_tensors="pt")
 
     def _forward(self, input_tensors: Any, **_: Any) -> Any:
-        with self.in_precision():
+        with torch.inference_mode(), self.in_precision():
             return {"logits": self.running_model(**input_tensors).logits}
 
     def postprocess(self, turns: Sequence[Turn], logits: Tensor, top_k: int | None = None) -> list[Prediction]:  # pyright: ignore[reportIncompatibleMethodOverride]
@@ -212,26 +225,45 @@ class EmotionStream:
 
     def __init__(self, pipeline: ConversationEmotionPipeline, history: Conversation) -> None:
         self._pipeline = pipeline
-        self._state = pipeline.running_model.start_stream(pipeline.processor)
+        cache_dtype = pipeline.model.dtype if pipeline.precision == "float32" else torch.bfloat16
+        self._state = pipeline.running_model.start_stream(pipeline.processor, cache_dtype)
         self._lock = threading.Lock()
         self._interrupted = False
         turns = history.without_blank_turns().turns
-        with torch.no_grad(), pipeline.in_precision():
+        with torch.inference_mode(), pipeline.in_precision():
             for start in range(0, len(turns), TURNS_PER_BATCH):
                 self._state.skip(turns[start : start + TURNS_PER_BATCH])
 
+    @property
+    def nbytes(self) -> int:
+        """The memory that its state's tensors take."""
+        return self._state.nbytes
+
     def add(self, speaker: str, text: str) -> Prediction:
         """Labels the next turn, as the pipeline would given the whole conversation."""
-        turn = as_turn({"speaker": speaker, "text": text})
-        logits = torch.zeros(len(self._pipeline.labels))
-        if not turn.is_blank:
-            with self._lock, torch.no_grad(), self._pipeline.in_precision():
-                if self._interrupted:
-                    raise RuntimeError("an earlier turn failed half-way; rebuild with pipeline.stream(transcript)")
-                self._interrupted = True
-                logits = self._state.score(turn)
-                self._interrupted = False
-        return self._pipeline.postprocess([turn], logits[None], self._pipeline.defaults.get("top_k"))[0]
+        return self._pipeline.add_many([(self, speaker, text)])[0]
+
+    @staticmethod
+    def _score(pipeline: ConversationEmotionPipeline, streams: list["EmotionStream"], turns: list[Turn]) -> Tensor:
+        """The logits of each stream's turn. A call takes one turn of every stream that has one left."""
+        logits, calls, counts = torch.zeros(len(turns), len(pipeline.labels)), defaultdict(list), Counter()
+        for index, stream in enumerate(streams):
+            if not turns[index].is_blank:
+                calls[counts[stream]].append(index)
+                counts[stream] += 1
+        with ExitStack() as locks, torch.inference_mode(), pipeline.in_precision():
+            for stream in sorted(counts, key=id):  # always in one order, so that no two threads wait for each other
+                locks.enter_context(stream._lock)
+            if any(stream._interrupted for stream in counts):
+                raise RuntimeError("an earlier turn failed half-way; rebuild with pipeline.stream(transcript)")
+            for stream in counts:
+                stream._interrupted = True
+            for indices in calls.values():
+                states = [streams[index]._state for index in indices]
+                logits[indices] = states[0].score(states, [turns[index] for index in indices]).float().cpu()
+            for stream in counts:
+                stream._interrupted = False
+        return logits
 
 
 def batches(items: Iterable[Item], turns_in: Callable[[Item], int], most: int | None = None) -> Iterator[list[Item]]:

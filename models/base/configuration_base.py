@@ -10,7 +10,7 @@ from ...errors import InputError
 from ...remote_code import CarriesOwnCode
 from .settings import setting
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 EMOTION, RESPONSE = "emotion", "response"
 EMOTION_TASK, RESPONSE_TASK = "conversation-emotion", "conversation-response"
@@ -55,6 +55,7 @@ class ConversationConfig(CarriesOwnCode, PreTrainedConfig):
             )
         # Format 2 added CoMPM's `turn_decay`, whose default of 0 is what format 1 computes.
         # Format 3 added `spell_emoji`, which earlier models did not learn. A reply model must write emoji as they are.
+        # Format 4 added CoMPM's `carried_tokens`, whose default of 0 is what earlier ones compute, and more backbones.
         self.spell_emoji = self.spell_emoji and self.format_version >= 3 and self.conversation_task == EMOTION
         self.format_version = FORMAT_VERSION
         if self.conversation_task not in self.task_classes:

@@ -131,9 +131,15 @@ class StreamState(ABC):
     def skip(self, turns: Sequence[Turn]) -> None:
         """Takes in earlier turns without scoring them."""
 
+    @classmethod
     @abstractmethod
-    def score(self, turn: Turn) -> Tensor:
-        """Takes in the next turn and returns its logits."""
+    def score(cls, states: Sequence[Any], turns: Sequence[Turn]) -> Tensor:
+        """Gives each of one model's `states` its next turn, and returns the (states, labels) logits."""
+
+    @property
+    @abstractmethod
+    def nbytes(self) -> int:
+        """The memory that its tensors take."""
 
 
 class TurnClassifier(ConversationPreTrainedModel):
@@ -147,8 +153,11 @@ class TurnClassifier(ConversationPreTrainedModel):
 
     classifier: nn.Linear
 
-    def start_stream(self, processor: Any) -> StreamState:
-        """Opens a live conversation with the family's processor. Needed unless the config `reads_later_turns`."""
+    def start_stream(self, processor: Any, cache_dtype: torch.dtype) -> StreamState:
+        """Opens a live conversation, which keeps any keys and values as `cache_dtype`.
+
+        It is needed unless the config `reads_later_turns`.
+        """
         raise NotImplementedError
 
 

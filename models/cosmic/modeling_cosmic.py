@@ -199,7 +199,7 @@ class CosmicForTurnClassification(CosmicPreTrainedModel, TurnClassifier):
         trainable.load_state_dict(self.state_dict(), strict=False)
         return trainable
 
-    def start_stream(self, processor: CosmicProcessor) -> CosmicStreamState:
+    def start_stream(self, processor: CosmicProcessor, cache_dtype: torch.dtype) -> CosmicStreamState:
         return CosmicStreamState(self, processor)
 
     def forward(

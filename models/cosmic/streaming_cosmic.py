@@ -24,12 +24,24 @@ class CosmicStreamState(StreamState):
         self.state = self.model.onwards.start(rows=1, participants=1)
 
     def skip(self, turns: Sequence[Turn]) -> None:
-        self._read(turns)
+        self._advance(turns, *self._turn_inputs(turns))
 
-    def score(self, turn: Turn) -> Tensor:
-        return self.classifier.classify(*self._read([turn]))[0]
+    @classmethod
+    def score(cls, states: Sequence["CosmicStreamState"], turns: Sequence[Turn]) -> Tensor:
+        utterances, commonsense = states[0]._turn_inputs(turns)
+        each = zip(states, turns, utterances.split(1), commonsense.split(1), strict=True)
+        emotions = [state._advance([turn], *inputs) for state, turn, *inputs in each]
+        return states[0].classifier.classify(torch.cat(emotions), utterances)
 
-    def _read(self, turns: Sequence[Turn]) -> tuple[Tensor, Tensor]:
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in self.state)
+
+    def _turn_inputs(self, turns: Sequence[Turn]) -> tuple[Tensor, Tensor]:
+        inputs = self.processor.collate_texts([self.processor.encode_texts([turn.text for turn in turns])])
+        return self.model.turn_inputs(**{name: value.to(self.model.device) for name, value in inputs.items()})
+
+    def _advance(self, turns: Sequence[Turn], utterances: Tensor, commonsense: Tensor) -> Tensor:
         device, listener = self.model.device, len(self.speakers)
         speakers = [self.speakers.setdefault(turn.speaker, len(self.speakers)) for turn in turns]
         if len(self.speakers) > listener:
@@ -37,10 +49,8 @@ class CosmicStreamState(StreamState):
             self.state = self.state._replace(
                 **{name: getattr(self.state, name)[:, copies] for name in _PERSONAL_STATES}
             )
-        inputs = self.processor.collate_texts([self.processor.encode_texts([turn.text for turn in turns])])
-        utterances, commonsense = self.model.turn_inputs(**{name: value.to(device) for name, value in inputs.items()})
         with torch.autocast(device.type, enabled=False):  # as offline
             emotions, self.state = self.model.onwards.advance(
                 self.state, utterances, commonsense, torch.tensor(speakers, device=device), [1] * len(turns)
             )
-        return emotions, utterances
+        return emotions

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
@@ -17,9 +17,14 @@ MIN_CONVOLUTION_ROWS = 256
 _DROPOUT_LEVELS = 2**16
 
 
-def cpu_kernels(device: torch.device) -> AbstractContextManager[Any]:
-    """A context in which this thread's linear layers and dropout use the functions below."""
-    return _Replacing() if device.type == "cpu" and not torch.compiler.is_compiling() else nullcontext()
+def cpu_kernels(model: nn.Module, device: torch.device) -> AbstractContextManager[Any]:
+    """A context in which this thread's linear layers and dropout use the functions below.
+
+    It slows every other call a little, so it is entered only where the model has something to gain.
+    """
+    in_float32 = not (torch.is_autocast_enabled("cpu") or getattr(model, "in_int8", False))
+    gains = device.type == "cpu" and (model.training or (_ONEDNN_HAS_AVX512 and in_float32))
+    return _Replacing() if gains and not torch.compiler.is_compiling() else nullcontext()
 
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -1,6 +1,5 @@
 """Runs an encoder over padded rows of tokens without paying for the padding."""
 
-import inspect
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
-from transformers import Cache, PreTrainedModel
+from transformers import PreTrainedModel
 
 from .attention_masks import turn_causal_mask
 from .backbones import backbone_kind, first_position
@@ -64,8 +63,7 @@ def _mean_states(
     packed = can_pack(encoder, input_ids.device)
 
     def encode(ids: Tensor, mask: Tensor, read: Tensor, owned_by: Tensor) -> Tensor:
-        with cpu_kernels(ids.device):
-            return (encode_packed if packed else _encode_padded)(encoder, ids, mask, read, owned_by, turn_decay, layers)
+        return (encode_packed if packed else _encode_padded)(encoder, ids, mask, read, owned_by, turn_decay, layers)
 
     run = with_bounded_memory(encode, encoder, attention_mask)
     counts = torch.bincount(owners[wanted])
@@ -79,8 +77,7 @@ def _mean_states(
 
 def can_pack(encoder: PreTrainedModel, device: torch.device) -> bool:
     """Whether rows can be laid end to end: on a CPU, unless FSDP or checkpointing hooks into the layers' calls."""
-    has_layers = isinstance(encoder, PreTrainedModel) and backbone_kind(encoder.config).turn_causal
-    if device.type != "cpu" or not has_layers or is_sharded(encoder):
+    if device.type != "cpu" or not backbone_kind(encoder.config).turn_causal or is_sharded(encoder):
         return False
     return not (encoder.training and any(getattr(part, "gradient_checkpointing", False) for part in encoder.modules()))
 
@@ -95,9 +92,10 @@ def _encode_padded(
     layers: int,
 ) -> Tensor:
     """What `encode_packed` gives, through the encoder's own `forward`."""
-    if turn_decay is not None:
-        return encode_turn_causal(encoder, input_ids, attention_mask, turn_ids, turn_decay)[wanted]
-    output = encoder(input_ids=input_ids, attention_mask=attention_mask, output_hidden_states=layers > 1)
+    with cpu_kernels(encoder, input_ids.device):
+        if turn_decay is not None:
+            return encode_turn_causal(encoder, input_ids, attention_mask, turn_ids, turn_decay)[wanted]
+        output = encoder(input_ids=input_ids, attention_mask=attention_mask, output_hidden_states=layers > 1)
     last = output.hidden_states[1:][-layers:] if layers > 1 else [output.last_hidden_state]
     return torch.stack([states[wanted] for states in last]).mean(0)
 
@@ -108,24 +106,14 @@ def encode_turn_causal(
     attention_mask: Tensor,
     turn_ids: Tensor,
     turn_decay: float = 0.0,
-    cache: Cache | None = None,
 ) -> Tensor:
-    """Token states where a token sees its whole turn and all earlier ones. `turn_ids` starts with any cached tokens."""
-    cached = turn_ids.shape[1] - input_ids.shape[1]
-    padding = torch.nn.functional.pad(~attention_mask.bool(), (cached, 0))[:, None, None]
-    mask = turn_causal_mask(turn_ids[:, cached:], turn_ids, turn_decay, encoder.dtype)
-    positions = torch.arange(input_ids.shape[1], device=input_ids.device) + first_position(encoder.config) + cached
-    cache_argument = {}
-    if cache is not None:
-        # The argument was renamed within the supported range of transformers.
-        name = "cache" if "cache" in inspect.signature(encoder.forward).parameters else "past_key_values"
-        cache_argument = {name: cache}
+    """Token states where a token sees its whole turn and all earlier ones."""
+    mask = turn_causal_mask(turn_ids, turn_ids, turn_decay, encoder.dtype)
+    positions = torch.arange(input_ids.shape[1], device=input_ids.device) + first_position(encoder.config)
     return encoder(
         input_ids=input_ids,
-        attention_mask=mask.masked_fill_(padding, torch.finfo(mask.dtype).min),
+        attention_mask=mask.masked_fill_(~attention_mask.bool()[:, None, None], torch.finfo(mask.dtype).min),
         position_ids=positions.expand_as(input_ids),
-        use_cache=cache is not None,
-        **cache_argument,
     ).last_hidden_state
 
 

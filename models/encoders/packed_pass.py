@@ -1,6 +1,6 @@
-"""Runs a BERT-shaped encoder on rows laid end to end, so that no layer computes on padding."""
+"""Runs a BERT-shaped encoder on tokens laid end to end, so that no layer computes on padding."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -9,18 +9,33 @@ from torch.nn import functional
 
 from .attention_masks import turn_causal_mask
 from .backbones import first_position
+from .cpu_kernels import cpu_kernels
 
-MAX_PACK_TOKENS = 2048
+# Enough for a product to run at full speed, and few enough for its result to stay in the processor's cache.
+# With twice as many, glibc returns each layer's memory to the system, and fetching it again costs a third more time.
+MAX_PACK_TOKENS = 512
+# Queries attend in spans of this many, so that most of the later turns' keys are skipped rather than masked.
+QUERY_SPAN = 64
+
+# Takes a layer's depth, the tokens' (tokens, 3, heads, size) queries, keys and values, and the rate of dropout.
+Attend = Callable[[int, Tensor, float], Tensor]
 
 
 def packs(attention_mask: Tensor) -> Iterator[tuple[Tensor, int]]:
     """Yields row indices, longest first, in packs of about equal numbers of tokens, with each pack's width."""
     lengths, order = attention_mask.sum(1).sort(descending=True, stable=True)
-    if total := int(lengths.sum()):
-        count = -(-total // MAX_PACK_TOKENS)
-        sizes = ((lengths.cumsum(0) - 1) * count // total).unique_consecutive(return_counts=True)[1].tolist()
-        for rows, row_lengths in zip(order.split(sizes), lengths.split(sizes), strict=True):
-            yield rows, int(row_lengths[0])
+    sizes = pack_sizes(lengths)
+    for rows, row_lengths in zip(order.split(sizes), lengths.split(sizes), strict=True):
+        yield rows, int(row_lengths[0])
+
+
+def pack_sizes(lengths: Tensor) -> list[int]:
+    """How many neighbouring rows go into each pack."""
+    total = int(lengths.sum())
+    if total <= MAX_PACK_TOKENS:
+        return [len(lengths)] if total else []
+    count = -(-total // MAX_PACK_TOKENS)
+    return ((lengths.cumsum(0) - 1) * count // total).unique_consecutive(return_counts=True)[1].tolist()
 
 
 def encode_packed(
@@ -34,52 +49,74 @@ def encode_packed(
 ) -> Tensor:
     """The `wanted` tokens' mean state in the last `layers` layers. With a `turn_decay`, attention is turn-causal."""
     real = attention_mask.bool()
-    positions = real.nonzero()[:, 1] + first_position(encoder.config)
-    states = encoder.embeddings(input_ids=input_ids[real][None], position_ids=positions[None])[0]
-    if hasattr(encoder, "embeddings_project"):  # ELECTRA
-        states = encoder.embeddings_project(states)
-
-    blocks = _Blocks(real.sum(1), turn_ids[real], turn_decay, states.dtype)
-    read = wanted[real].nonzero()[:, 0]
-    *earlier, last = encoder.encoder.layer
-    outputs = []
-    for depth, layer in enumerate(earlier):
-        states = _finish_layer(layer, blocks.attend(layer.attention.self, states), states)
-        if depth > len(earlier) - layers:
-            outputs.append(states[read])
-    # Past the last attention, no token affects another.
-    outputs.append(_finish_layer(last, blocks.attend(last.attention.self, states)[read], states[read]))
-    return torch.stack(outputs).mean(0)
+    attend = _WithinRows(real.sum(1), turn_ids[real], turn_decay, torch.promote_types(encoder.dtype, torch.float32))
+    return run_layers(encoder, input_ids[real], real.nonzero()[:, 1], attend, wanted[real].nonzero()[:, 0], layers)
 
 
-def _finish_layer(layer: Any, attended: Tensor, states: Tensor) -> Tensor:
-    states = layer.attention.output(attended, states)
-    return layer.output(layer.intermediate(states), states)
+def run_layers(encoder: Any, tokens: Tensor, places: Tensor, attend: Attend, read: Tensor, layers: int = 1) -> Tensor:
+    """The mean state, in the last `layers` layers, of the tokens at `read`. `places` count from each row's start."""
+    with cpu_kernels(encoder, tokens.device):
+        positions = places + first_position(encoder.config)
+        types = torch.zeros_like(tokens)[None]
+        states = encoder.embeddings(input_ids=tokens[None], position_ids=positions[None], token_type_ids=types)[0]
+        if hasattr(encoder, "embeddings_project"):  # ELECTRA
+            states = encoder.embeddings_project(states)
+        outputs = []
+        for depth, layer in enumerate(encoder.encoder.layer):
+            later, own = len(encoder.encoder.layer) - 1 - depth, layer.attention.self
+            attended = attend(depth, _projected(own, states), own.dropout.p if own.training else 0.0).to(states.dtype)
+            if not later:  # past the last attention, no token affects another
+                attended, states = attended[read], states[read]
+            states = layer.attention.output(attended, states)
+            states = layer.output(layer.intermediate(states), states)
+            if later < layers:
+                outputs.append(states[read] if later else states)
+        return torch.stack(outputs).mean(0)
 
 
-class _Blocks:
-    """Neighbouring rows of equal length attend as one batch, which needs no padding either."""
+def _projected(attention: Any, states: Tensor) -> Tensor:
+    shape = (len(states), 3, attention.num_attention_heads, -1)
+    if hasattr(attention, "query_key_value"):  # in lower precision they are one product
+        return attention.query_key_value(states).view(shape)
+    return torch.stack([attention.query(states), attention.key(states), attention.value(states)], 1).view(shape)
+
+
+class _WithinRows:
+    """Each row attends to itself. Neighbouring rows of equal length do so as one batch, which needs no padding."""
 
     def __init__(self, lengths: Tensor, turn_ids: Tensor, turn_decay: float | None, dtype: torch.dtype) -> None:
         widths, counts = lengths.unique_consecutive(return_counts=True)
         self.shapes = list(zip(counts.tolist(), widths.tolist(), strict=True))
         self.sizes = [count * width for count, width in self.shapes]
-        self.dtype = torch.promote_types(dtype, torch.float32)  # the CPU's attention is slower in bfloat16
-        self.masks: list[Tensor | None] = [None] * len(self.sizes)
-        if turn_decay is not None:
-            for index, turns in enumerate(turn_ids.split(self.sizes)):
-                turns = turns.view(self.shapes[index])
-                self.masks[index] = turn_causal_mask(turns, turns, turn_decay, self.dtype)
+        self.dtype = dtype  # the CPU's attention is slower in bfloat16
+        self.masks = [
+            [None] if turn_decay is None else _span_masks(turns.view(shape), turn_decay, dtype)
+            for shape, turns in zip(self.shapes, turn_ids.split(self.sizes), strict=True)
+        ]
 
-    def attend(self, attention: Any, states: Tensor) -> Tensor:
-        heads = attention.num_attention_heads
-        rate = attention.dropout.p if attention.training else 0.0
-        projections = (attention.query, attention.key, attention.value)
-        projected = [project(states).to(self.dtype).split(self.sizes) for project in projections]
+    def __call__(self, depth: int, projected: Tensor, rate: float) -> Tensor:
         attended = []
         with torch.autocast("cpu", enabled=False):
-            for shape, mask, *parts in zip(self.shapes, self.masks, *projected, strict=True):
-                query, key, value = (part.view(*shape, heads, -1).transpose(1, 2) for part in parts)
-                block = functional.scaled_dot_product_attention(query, key, value, mask, rate)
-                attended.append(block.transpose(1, 2).flatten(2).flatten(0, 1))
-        return torch.cat(attended).to(states.dtype)
+            blocks = projected.to(self.dtype).split(self.sizes)
+            for shape, masks, block in zip(self.shapes, self.masks, blocks, strict=True):
+                query, key, value = block.unflatten(0, shape).permute(2, 0, 3, 1, 4)
+                if len(masks) == 1:
+                    rows = functional.scaled_dot_product_attention(query, key, value, masks[0], rate).transpose(1, 2)
+                else:
+                    spans = zip(query.split(QUERY_SPAN, 2), masks, strict=True)
+                    rows = torch.cat([_attend_up_to(span, key, value, mask, rate) for span, mask in spans], 1)
+                attended.append(rows.reshape(len(block), -1))
+        return attended[0] if len(attended) == 1 else torch.cat(attended)
+
+
+def _span_masks(turns: Tensor, turn_decay: float, dtype: torch.dtype) -> list[Tensor]:
+    """A mask for each span of queries, over the keys up to the end of its last turn."""
+    spans = turns.split(QUERY_SPAN, 1)
+    ends = [int((turns <= span[:, -1:]).sum(1).max()) for span in spans]
+    return [turn_causal_mask(span, turns[:, :end], turn_decay, dtype) for span, end in zip(spans, ends, strict=True)]
+
+
+def _attend_up_to(query: Tensor, key: Tensor, value: Tensor, mask: Any, rate: float) -> Tensor:
+    end = mask.shape[-1]
+    attended = functional.scaled_dot_product_attention(query, key[:, :, :end], value[:, :, :end], mask, rate)
+    return attended.transpose(1, 2)

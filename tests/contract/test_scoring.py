@@ -78,6 +78,21 @@ def test_live_scores_equal_offline_scores(model):
         close([rebuilt.add(turn["speaker"], turn["text"]) for turn in turns[known:]], offline[known:], 1e-4)
 
 
+def test_many_streams_at_once_get_their_offline_scores(model):
+    if model.model.config.reads_later_turns:
+        pytest.skip("it cannot stream")
+    chats = [LONG, chat(12, speakers=12, seed=1), [*chat(3, seed=2, words=(20, 90)), {"speaker": "A", "text": " "}]]
+    streams, answers = [model.stream() for _ in chats], [[] for _ in chats]
+    for start in range(0, len(LONG), 3):  # three turns of each stream in a call
+        due = [(index, turn) for index, turns in enumerate(chats) for turn in turns[start : start + 3]]
+        added = model.add_many((streams[index], turn["speaker"], turn["text"]) for index, turn in due)
+        for (index, _), answer in zip(due, added, strict=True):
+            answers[index].append(answer)
+    assert answers[2].pop()["label"] is None
+    for live, turns in zip(answers, chats, strict=True):
+        close(live, model(turns)[: len(live)], 1e-4)
+
+
 @pytest.mark.parametrize("precision", ["bfloat16", "int8"])
 def test_a_lower_precision_moves_the_scores_a_little_and_the_model_not_at_all(model, precision):
     chats = [LONG, chat(1, seed=1), chat(5, seed=3, words=(20, 90))]

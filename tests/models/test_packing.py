@@ -32,6 +32,7 @@ def test_packing_keeps_the_logits_and_the_gradients(build, monkeypatch, model_ty
     classify = build(model_type, memory="trained")
     model, inputs = classify.model.train(), classify.processor(CHATS)
     monkeypatch.setattr(packed_pass, "MAX_PACK_TOKENS", 100)
+    monkeypatch.setattr(packed_pass, "QUERY_SPAN", 16)
     assert len(list(packed_pass.packs(inputs["attention_mask"]))) > 2
     packed = with_gradients(model(**inputs).logits, model.parameters())
     monkeypatch.setattr(encoder_passes, "can_pack", lambda *_: False)
@@ -96,10 +97,10 @@ def test_linear_equals_torchs(monkeypatch, shape, biased):
     torch.manual_seed(0)
     layer, rows = torch.nn.Linear(300, 400, bias=biased), torch.randn(*shape, 600)[..., ::2].requires_grad_()
     expected = with_gradients(layer(rows), [rows, *layer.parameters()])
-    with cpu_kernels.cpu_kernels(CPU), torch.profiler.profile() as profile:
+    with cpu_kernels.cpu_kernels(layer, CPU), torch.profiler.profile() as profile:
         output = layer(rows)
     assert_close(with_gradients(output, [rows, *layer.parameters()]), expected, atol=2e-4, rtol=1e-4)
-    assert any("mkldnn" in event.name for event in profile.events()) == (rows.numel() > 0)
+    assert any("mkldnn" in event.name or "conv" in event.name for event in profile.events()) == (rows.numel() > 0)
 
 
 @pytest.mark.parametrize("rate", [0.0, 0.1, 0.5, 0.9])
@@ -120,7 +121,7 @@ def test_the_kernels_hold_only_inside_and_on_one_thread():
         draws.append(functional.dropout(torch.ones(100), 0.5).tolist())
 
     draw()
-    with cpu_kernels.cpu_kernels(CPU):
+    with cpu_kernels.cpu_kernels(torch.nn.Dropout(), CPU):
         draw()
         thread = threading.Thread(target=draw)
         thread.start()

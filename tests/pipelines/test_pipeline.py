@@ -3,11 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 from datasets import Dataset
-from live import tensor_bytes
 from tiny import LABELS, chat, probabilities
 from torch.testing import assert_close
 
 from compm import InputError
+from compm.models.encoders.cached_pass import CACHE_STEP
 
 CHAT = chat(6)
 
@@ -98,19 +98,40 @@ def test_a_stream_holds_one_window_and_one_state_per_speaker(classify):
     live, sizes = classify.stream(), []
     for turn in chat(200):
         live.add(turn["speaker"], turn["text"])
-        sizes.append(tensor_bytes(vars(live._state)))
+        sizes.append(live.nbytes)
         assert sum(map(len, live._state.context.window)) < 40
-    window, states = 2 * 2 * 40 * 32 * 4, 3 * 2 * 32 * 4  # layers, keys and values, tokens, width, bytes
-    assert window / 2 < max(sizes) <= window + states
+    window, states = 2 * 2 * CACHE_STEP * 32 * 4, 3 * 2 * 32 * 4  # layers, keys and values, tokens, width, bytes
+    assert max(sizes) == window + states
 
 
 def test_a_live_turn_encodes_only_itself(classify):
     live, widths = classify.stream(), []
     encoder = classify.model.compm.context_encoder
-    with encoder.register_forward_hook(lambda _, __, output: widths.append(output.last_hidden_state.shape[1])):
+    with encoder.embeddings.register_forward_hook(lambda _, __, output: widths.append(output.shape[1])):
         for _ in range(4):
             live.add("A", "ok")
     assert widths[1:] == [widths[0] - 1] * 3
+
+
+def test_turns_of_many_streams_share_one_call_and_a_bad_one_changes_none(build, classify):
+    streams, calls = [classify.stream() for _ in range(9)], []
+    for bad in ((build().stream(), "A", "ok"), (streams[1], "A", ["not", "text"]), (streams[1], "A"), "abc"):
+        with pytest.raises(InputError):
+            classify.add_many([(streams[0], "A", "it broke"), bad])
+    with classify.model.compm.context_encoder.embeddings.register_forward_hook(lambda *_: calls.append(1)):
+        answers = classify.add_many((stream, "A", "ok") for stream in streams)
+    assert len(calls) == 1
+    assert_close(probabilities(answers), probabilities(classify("A: ok") * 9))
+    assert classify.add_many([]) == []
+
+
+def test_a_new_window_repeats_no_more_than_it_is_told(build):
+    classify, turns = build(carried_tokens=9), chat(40)
+    inputs, live = classify.processor(turns), classify.stream()
+    repeated = ((inputs["turn_ids"] >= 0) & ~inputs["target_mask"]).sum(1)
+    assert 0 < repeated.max() <= 9
+    answers = [live.add(turn["speaker"], turn["text"]) for turn in turns]
+    assert_close(probabilities(answers), probabilities(classify(turns)))
 
 
 def test_a_refused_turn_leaves_the_stream_as_it_was(classify):
@@ -125,7 +146,7 @@ def test_a_stream_that_failed_half_way_gives_no_wrong_scores(classify):
         raise torch.OutOfMemoryError
 
     live = classify.stream()
-    embeddings = classify.model.compm.memory_encoder.embeddings
+    embeddings = classify.model.compm.context_encoder.embeddings
     with embeddings.register_forward_hook(fail), pytest.raises(torch.OutOfMemoryError):
         live.add("A", "ok")
     with pytest.raises(RuntimeError, match="rebuild"):

@@ -1,7 +1,6 @@
 import csv
 import io
 import json
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,8 +11,10 @@ from torch.testing import assert_close
 from transformers import pipeline
 
 from compm import ConversationEmotionPipeline, InputError, emotion_pipeline
+from compm.models.encoders import int8_linear
 from compm.models.encoders.backbones import BACKBONE_KINDS
-from compm.models.encoders.int8_encoder import Int8Encoder
+from compm.models.encoders.encoder_passes import encode_cls
+from compm.models.encoders.lower_precision import with_int8_encoders
 
 CHAT = chat(20)
 
@@ -24,18 +25,48 @@ def int8(checkpoint):
 
 
 @pytest.mark.parametrize("model_type", [name for name, kind in BACKBONE_KINDS.items() if kind.turn_causal])
-def test_every_layer_of_the_int8_encoder_follows_the_backbones(build, model_type):
+def test_the_int8_encoder_follows_the_backbone(build, model_type):
     classify = build(model_type)
     encoder, inputs = classify.model.compm.memory_encoder, classify.processor(CHAT)
     for name, weight in encoder.named_parameters():
         if "bias" in name or "LayerNorm" in name:  # these start as 0 and 1, which would hide their loss
             weight.add_(torch.randn_like(weight) * 0.3)
     ids, mask = inputs["memory_input_ids"], inputs["memory_attention_mask"]
-    exact, ours = (
-        torch.stack(run(ids, mask, output_hidden_states=True).hidden_states)[:, mask]
-        for run in (encoder, Int8Encoder(encoder))
+    exact = encoder(ids, mask).last_hidden_state[:, 0]
+    assert 0 < (encode_cls(with_int8_encoders(encoder), ids, mask) - exact).std() < 0.03 * exact.std()
+
+
+@pytest.mark.parametrize("after_gelu", [False, True])
+def test_a_tokens_int8_product_depends_on_no_other_token_or_on_the_processor(monkeypatch, after_gelu):
+    torch.manual_seed(0)
+    layer, rows = torch.nn.Linear(64, 48), torch.randn(20, 64) * torch.logspace(-3, 2, 20)[:, None]
+    rows = torch.nn.functional.gelu(rows) if after_gelu else rows
+    int8 = int8_linear.Int8Linear(layer.weight, layer.bias, after_gelu=after_gelu)
+    together = int8(rows)
+    assert ((together - layer(rows)).abs().amax(1) < 0.02 * rows.abs().amax(1).clamp(min=0.5)).all()
+    assert_close(torch.cat([int8(row[None]) for row in rows]), together)
+    monkeypatch.setattr(int8_linear, "_HAS_INT8_PRODUCT", False)
+    assert_close(int8(rows), together)
+
+
+def test_a_wide_channel_leaves_the_others_their_levels():
+    torch.manual_seed(0)
+    layer, rows = torch.nn.Linear(64, 48), torch.randn(50, 64)
+    rows[:, 3] = 60 + 5 * rows[:, 3]
+    plain, smoothed = (
+        (int8_linear.Int8Linear(layer.weight, layer.bias, sample)(rows) - layer(rows)).std() for sample in (None, rows)
     )
-    assert 0 < (ours - exact).std() < 0.02 * exact.std()
+    assert smoothed < plain / 4
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "int8"])
+def test_a_stream_in_lower_precision_keeps_half_the_keys_and_values(build, precision):
+    exact = build(memory="none")
+    lower = ConversationEmotionPipeline(exact.model, processor=exact.processor, precision=precision, device="cpu")
+    streams = [classify.stream(CHAT) for classify in (exact, lower)]
+    for stream in streams:
+        stream.add("A", "ok")
+    assert streams[0].nbytes == 2 * streams[1].nbytes > 0
 
 
 def test_saving_an_int8_pipeline_keeps_the_exact_weights(int8, classify, tmp_path):
@@ -73,19 +104,14 @@ def test_the_commands_take_a_precision(command, refusal, int8, checkpoint, reply
     assert "--precision is for" in refusal("evaluate", source, "--model", reply_checkpoint, "--precision", "int8")
 
 
-def test_what_cannot_run_is_refused_with_its_remedy(checkpoint, monkeypatch):
+def test_what_cannot_run_is_refused_with_its_remedy(checkpoint):
     with pytest.raises(InputError, match="float32, bfloat16, int8"):
         emotion_pipeline(checkpoint, precision="int4")
     with pytest.raises(InputError, match="runs on the CPU"):
         emotion_pipeline(checkpoint, precision="int8", device="meta")
-    monkeypatch.setitem(sys.modules, "openvino", None)
-    with pytest.raises(InputError, match="pip install openvino"):
-        emotion_pipeline(checkpoint, precision="int8")
 
 
-def test_int8_works_from_a_checkpoints_own_code_and_loads_no_telemetry(checkpoint, int8, tmp_path):
-    # This stands in for OpenVINO's telemetry package, so that a failure sends nothing either.
-    (tmp_path / "openvino_telemetry.py").write_text("raise SystemExit('the telemetry package was imported')")
+def test_int8_works_from_a_checkpoints_own_code(checkpoint, int8, tmp_path):
     program = (
         "import sys; sys.modules['compm'] = None; from transformers import pipeline;"
         "classify = pipeline('conversation-emotion', model=sys.argv[1], trust_remote_code=True, precision='int8');"

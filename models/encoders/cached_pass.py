@@ -1,0 +1,90 @@
+"""Encodes the newest turn of many windows in one pass, against the keys and values that each window has kept."""
+
+from collections.abc import Sequence
+from itertools import chain, islice
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .attention_masks import turn_causal_mask
+from .packed_pass import pack_sizes, run_layers
+
+# A cache grows by this many tokens at a time, so that most turns copy nothing.
+CACHE_STEP = 64
+
+
+class WindowCache:
+    """One window's keys and values, as (layers, 2, 1, heads, tokens, size), and the turn of each token."""
+
+    def __init__(self, dtype: torch.dtype) -> None:
+        self.stored = torch.empty(0, 0, 0, 0, 0, 0, dtype=dtype)
+        self.turns: list[int] = []
+
+    @property
+    def nbytes(self) -> int:
+        return self.stored.nbytes
+
+    def clear(self) -> None:
+        """Starts a new window, in the same memory."""
+        self.turns = []
+
+    def extend(self, segments: Sequence[Sequence[int]], config: Any, device: torch.device) -> None:
+        """Makes room for these turns. A window's first segment is its CLS token, which is turn -1."""
+        used, first = len(self.turns), self.turns[-1] + 1 if self.turns else -1
+        self.turns += [turn for turn, tokens in enumerate(segments, first) for _ in tokens]
+        if len(self.turns) > self.stored.shape[4]:
+            old, heads, room = self.stored, config.num_attention_heads, -(-len(self.turns) // CACHE_STEP) * CACHE_STEP
+            shape = (config.num_hidden_layers, 2, 1, heads, room, config.hidden_size // heads)
+            self.stored = old.new_empty(shape, device=device)
+            if used:
+                self.stored[..., :used, :] = old[..., :used, :]
+
+
+def encode_next_turns(
+    encoder: Any, caches: Sequence[WindowCache], unread: Sequence[Sequence[Sequence[int]]], turn_decay: float
+) -> Tensor:
+    """Adds each window's `unread` segments to its cache, and gives the last one's mean state: (windows, hidden)."""
+    config, device = encoder.config, encoder.device
+    for cache, segments in zip(caches, unread, strict=True):
+        cache.extend(segments, config, device)
+    steps = (_Step(cache, segments, turn_decay) for cache, segments in zip(caches, unread, strict=True))
+    sizes = pack_sizes(torch.tensor([sum(map(len, segments)) for segments in unread]))
+    return torch.cat([_encode_steps(encoder, list(islice(steps, size))) for size in sizes])
+
+
+class _Step:
+    """The new tokens of one window, for which its cache has made room."""
+
+    def __init__(self, cache: WindowCache, segments: Sequence[Sequence[int]], turn_decay: float) -> None:
+        self.tokens = list(chain(*segments))
+        start = len(cache.turns) - len(self.tokens)
+        self.places = range(start, len(cache.turns))
+        self.is_read = [turn == cache.turns[-1] for turn in cache.turns[start:]]
+        seen = cache.stored[..., : len(cache.turns), :]
+        self.new, self.keys, self.values = seen[..., start:, :].unbind(), seen[:, 0].unbind(), seen[:, 1].unbind()
+        self.mask = None
+        if turn_decay or len(segments) > 1:
+            turns = torch.tensor([cache.turns], device=seen.device)
+            self.mask = turn_causal_mask(turns[:, start:], turns, turn_decay, seen.dtype)
+
+    def attend(self, depth: int, projected: Tensor) -> Tensor:
+        """`projected` is (3, 1, heads, tokens, size)."""
+        self.new[depth].copy_(projected[1:])
+        return functional.scaled_dot_product_attention(projected[0], self.keys[depth], self.values[depth], self.mask)
+
+
+def _encode_steps(encoder: Any, steps: list[_Step]) -> Tensor:
+    device, dtype, sizes = steps[0].keys[0].device, steps[0].keys[0].dtype, [len(step.tokens) for step in steps]
+
+    def attend(depth: int, projected: Tensor, _: float) -> Tensor:
+        parts = projected.to(dtype)[None].permute(2, 0, 3, 1, 4).split(sizes, 3)
+        attended = [step.attend(depth, part).transpose(1, 2) for step, part in zip(steps, parts, strict=True)]
+        return torch.cat(attended, 1).view(len(projected), -1)
+
+    def joined(name: str) -> Tensor:
+        return torch.tensor([value for step in steps for value in getattr(step, name)], device=device)
+
+    states = run_layers(encoder, joined("tokens"), joined("places"), attend, joined("is_read").nonzero()[:, 0])
+    return torch.stack([turn.mean(0) for turn in states.split([sum(step.is_read) for step in steps])])
