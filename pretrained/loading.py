@@ -35,8 +35,8 @@ def emotion_pipeline(model: ModelName = None, **kwargs: Any) -> ConversationEmot
     """The `conversation-emotion` pipeline.
 
     Args:
-        model: A Hub id, a folder, or a bundled model: "default" (English) or "multilingual". Their backbones are
-            downloaded on first use.
+        model: A Hub id, a folder, or a bundled model: "default" (English), "small" (English, and faster) or
+            "multilingual". Their backbones are downloaded on first use.
         kwargs: `revision`, `token`, `cache_dir` and `local_files_only`, as in `from_pretrained`; and arguments of the
             pipeline, such as `device`, `precision` and `batch_size`.
     """

@@ -120,7 +120,7 @@ def test_the_wheel_predicts_without_the_training_libraries_or_a_second_download(
     program = (
         "import sys, compm_cli.main; compm_cli.main.main();"
         "assert sys.modules['compm'].__file__.startswith(sys.path[1]);"
-        "assert not {'datasets', 'evaluate', 'matplotlib', 'gradio', 'sacrebleu', 'openvino'} & set(sys.modules)"
+        "assert not {'datasets', 'evaluate', 'matplotlib', 'gradio', 'sacrebleu', 'peft'} & set(sys.modules)"
     )
     arguments = ("predict", ROOT / "examples/conversation.txt", "--output", "out.json")
     with running_hub() as hub:

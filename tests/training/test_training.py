@@ -6,15 +6,16 @@ import pytest
 import torch
 import yaml
 from processes import ROOT
-from runs import easy_run, parsed
 from safetensors.torch import load_file
 from tiny import LABELS, chat, colour_events, easy_chats, probabilities, write_atomic, write_chats
 from torch.testing import assert_close
 
 from compm import CoMPMModel, InputError, emotion_pipeline
-from compm.pretrained.bundle import BUNDLES, export_bundle, load_bundle
+from compm.pretrained.bundle import BUNDLES, load_bundle
+from compm.pretrained.export import export_bundle
 from compm.training.run import build_trainer, read_task
 from compm.training.splits import read_splits
+from runs import easy_run, parsed
 
 
 @pytest.fixture
@@ -165,12 +166,14 @@ def test_a_checkpoint_cut_short_is_passed_over(command, flags, tmp_path, caplog)
     assert f"Resuming from {tmp_path}/run/checkpoint-6" in caplog.text
 
 
-def test_the_trained_parts_and_their_backbone_give_the_runs_model(command, flags, tmp_path):
-    command(
-        "train", *flags, "--lora_rank", 4, "--memory_size", 8, "--label_odds", "{joy: 2}", "--memory_encoder_layers", 1
-    )
+@pytest.mark.parametrize(
+    "shape", ["--lora_rank 4 --memory_size 8 --memory_encoder_layers 1", "--freeze_embeddings --memory none"]
+)
+def test_the_trained_parts_and_their_backbone_give_the_runs_model(command, flags, tmp_path, shape):
+    command("train", *flags, "--label_odds", "{joy: 2}", "--carried_tokens", 5, *shape.split())
     bundle = replace(BUNDLES["emotion"], folder=tmp_path / "bundle")
     export_bundle(tmp_path / "run", None, bundle)
+    assert not [name for name in load_file(bundle.weights) if "word_embeddings" in name]
     model, processor = load_bundle(bundle)
     expected = probabilities(emotion_pipeline(tmp_path / "run", device="cpu")(chat(9)))
     assert_close(model(**processor(chat(9))).logits[0].softmax(-1), expected, atol=2e-3, rtol=0)

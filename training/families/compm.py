@@ -21,6 +21,7 @@ class CoMPMSettings(BackboneSettings):
     memory: str | None = setting(None, "The memory encoder is frozen (the default), trained, scratch or none.")
     memory_backbone: str | None = setting(None, "The memory encoder, if it differs from the backbone, or 'none'.")
     memory_encoder_layers: int | None = setting(None, "Keeps only this many of the memory encoder's layers.")
+    freeze_embeddings: bool = setting(False, "Keeps the context encoder's token embeddings as they are.")
 
 
 class CoMPMFamily(Family):
@@ -31,7 +32,9 @@ class CoMPMFamily(Family):
         settings = {"backbone": CoMPMSettings.backbone, **arguments.settings}
         if settings.get("memory_backbone") == "none":  # to take back a recipe's
             del settings["memory_backbone"]
+        frozen = settings.pop("freeze_embeddings", False)
         model = CoMPMForTurnClassification.from_backbones(**settings, labels=splits.labels)
+        model.get_input_embeddings().requires_grad_(not frozen)
         return model, CoMPMProcessor.from_backbones(model.config)
 
     def recurrent_parts(self, model: Any) -> tuple[str, ...]:
