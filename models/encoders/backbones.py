@@ -25,7 +25,7 @@ from ...errors import InputError
 class BackboneKind:
     """What the code needs to know about one `model_type`."""
 
-    turn_causal: bool = False  # obeys a 4-D mask and keeps a key-value cache
+    turn_causal: bool = False  # obeys a 4-D mask, and has BERT's layers
     has_pooler: bool = False
     positions_follow_pad: bool = False  # position ids start after the padding id
     cls_last: bool = False  # a left-to-right model, which gets new [CLS] and [PAD] tokens
