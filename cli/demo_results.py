@@ -7,6 +7,8 @@ import threading
 from contextvars import ContextVar
 from pathlib import PurePath
 
+import gradio as gr
+
 from compm import ConversationEmotionPipeline, InputError
 from compm.data.results import Results
 from compm.data.tables.table import ChatTable
@@ -23,6 +25,9 @@ MODEL_LOCK = threading.Lock()
 # Which bundled models were chosen for the request in hand.
 MODEL_NOTE = ContextVar("model_note", default="")
 
+# On a phone the result stands below the form, out of sight.
+_COME_INTO_SIGHT = 'watch("value", () => element.scrollIntoView({ block: "nearest" }));'
+
 
 def labelled(classify: ConversationEmotionPipeline, chats: ChatTable) -> tuple[Results, str]:
     """The results, and any note on the choice of model."""
@@ -31,6 +36,10 @@ def labelled(classify: ConversationEmotionPipeline, chats: ChatTable) -> tuple[R
         raise InputError(f"the demo takes up to {MAX_MESSAGES:,} messages and {MAX_CHARACTERS:,} characters")
     with MODEL_LOCK:
         return Results(chats, classify.labels, classify.logits(chats.conversations)), MODEL_NOTE.get()
+
+
+def result_box() -> gr.HTML:
+    return gr.HTML(apply_default_css=False, js_on_load=_COME_INTO_SIGHT)
 
 
 def report_frame(page: str) -> str:

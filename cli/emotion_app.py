@@ -8,7 +8,7 @@ from compm import ColumnNames, ConversationEmotionPipeline, InputError
 from compm.data.conversation import as_conversation
 from compm.data.tables.chat_table import ChatTable, Table, group_turns
 
-from .demo_results import labelled, problem_html, report_frame, result_html
+from .demo_results import labelled, problem_html, report_frame, result_box, result_html
 from .html_report import report_page
 from .live_form import Turns, add_live_form
 from .upload_form import add_upload_form
@@ -20,8 +20,7 @@ Ana: Wait, today?
 Ana: That's wonderful, thank you!"""
 
 _TITLE = "this conversation"
-_SPEAKER_BOX = """<label class="speaker">Speaker <input name="speaker" value="Ana" autocomplete="off"></label>
-<div class="speakers" role="group" aria-label="Names so far"></div>"""
+_SPEAKER_BOX = '<label class="speaker">Speaker <input name="speaker" value="Ana" autocomplete="off"></label>'
 
 
 def add_emotions(classify: ConversationEmotionPipeline) -> None:
@@ -45,12 +44,12 @@ def add_emotions(classify: ConversationEmotionPipeline) -> None:
                 transcript = gr.Textbox(EXAMPLE, lines=8, label="Transcript", info="One 'Speaker: text' a line")
                 label = gr.Button("Label", variant="primary")
             with gr.Column(scale=2):
-                result = gr.HTML(apply_default_css=False)
+                result = result_box()
         with gr.Tab("Upload"):
             add_upload_form(classify)
         with gr.Tab("Turn by turn", id="live", render_children=True):
             live = add_live_form("emotions", _SPEAKER_BOX, "Add", label_turns)
-    label.click(label_transcript, transcript, result, scroll_to_output=True, api_visibility="private")
+    label.click(label_transcript, transcript, result, api_visibility="private")
     live.resume(lambda: gr.Tabs(selected="live"), None, tabs, api_visibility="private")
 
 

@@ -18,7 +18,7 @@ from compm.data.tables.columns import NO_COLUMN
 from compm.data.tables.table import ChatTable, Table
 from compm.data.times import DATE_ORDERS
 
-from .demo_results import labelled, problem_html, result_html
+from .demo_results import labelled, problem_html, result_box, result_html
 from .visitor_errors import BOXES
 
 AUTOMATIC = "(automatic)"
@@ -35,6 +35,7 @@ class Upload:
 
     Attributes:
         chosen: What the visitor has put in the boxes, by the names in `BOXES`.
+        boxes: What each box shows, whether chosen or found.
         header: The file's columns, once it could be read so far.
         results: The results of reading it as `chosen` says, if it could be.
     """
@@ -42,6 +43,7 @@ class Upload:
     name: str
     content: bytes
     chosen: dict[str, str] = field(default_factory=dict)
+    boxes: dict[str, str] = field(default_factory=dict)
     header: list[str] = field(default_factory=list)
     results: Results | None = None
     model_note: str = ""
@@ -54,7 +56,9 @@ def add_upload_form(classify: ConversationEmotionPipeline) -> None:
             shown = _result(upload, classify)
         except InputError as error:
             problem, shown = str(error), problem_html(error)
-        return [upload, shown, *(_box_update(name, upload, problem) for name in BOXES)]
+        updates = {name: _box_update(name, upload, problem) for name in BOXES}
+        upload.boxes = {name: update["value"] for name, update in updates.items()}
+        return [upload, shown, *updates.values()]
 
     def receive(location: str) -> list[Any]:
         path = Path(location)
@@ -65,6 +69,8 @@ def add_upload_form(classify: ConversationEmotionPipeline) -> None:
     def choose(name: str, upload: Upload | None, value: str) -> list[Any]:
         if upload is None:
             return [None, problem_html(InputError("upload the file again")), *[gr.skip()] * len(BOXES)]
+        if value == upload.boxes[name]:  # a drop-down also reports an input when it is merely left
+            return [gr.skip()] * len(outputs)
         upload.chosen.pop(name, None)
         if value.strip() not in ("", AUTOMATIC):
             upload.chosen[name] = value
@@ -73,18 +79,19 @@ def add_upload_form(classify: ConversationEmotionPipeline) -> None:
         return show(upload)
 
     kept = gr.State(time_to_live=KEPT_SECONDS)
-    with gr.Row():
-        with gr.Column(scale=1, min_width=240):
-            button = gr.UploadButton("Upload a chat export, table or transcript", variant="primary", size="md")
+    with gr.Column(elem_id="upload"):
+        button = gr.UploadButton("Upload a chat export, table or transcript", variant="primary", size="md")
+        with gr.Column(elem_id="boxes", min_width=0):
             boxes = {name: _box(name) for name in BOXES}
-        with gr.Column(scale=4):
-            result = gr.HTML(apply_default_css=False)
+        result = result_box()
     outputs = [kept, result, *boxes.values()]
-    settings: dict[str, Any] = {"show_progress_on": result, "scroll_to_output": True, "api_visibility": "private"}
+    settings: dict[str, Any] = {"show_progress_on": result, "api_visibility": "private"}
     button.upload(receive, button, outputs, **settings)
     for name, box in boxes.items():
-        event = box.submit if name in _TYPED else box.select
-        event(partial(choose, name), [kept, box], outputs, concurrency_id="choose", **settings)
+        event = box.submit if name in _TYPED else box.input  # `select` ignores a choice made by key
+        event(
+            partial(choose, name), [kept, box], outputs, concurrency_id="choose", trigger_mode="always_last", **settings
+        )
 
 
 def _result(upload: Upload, classify: ConversationEmotionPipeline) -> str:
@@ -124,7 +131,10 @@ def _box_update(name: str, upload: Upload, problem: str) -> dict[str, Any]:
     if name == "date_order":
         choices, used = list(DATE_ORDERS), None
     elif name == "customer":
-        choices, used = [NO_COLUMN, *(_roles(chats) if chats else ())], chats and find_customers(chats).rule
+        choices, used = (
+            [NO_COLUMN, *(_roles(chats) if chats else ())],
+            chats and (find_customers(chats).rule or NO_COLUMN),
+        )
         needed |= chats is not None
     else:
         choices = [*([] if name == "text_column" else [NO_COLUMN]), *filter(None, upload.header)]
@@ -134,9 +144,9 @@ def _box_update(name: str, upload: Upload, problem: str) -> dict[str, Any]:
     return gr.update(choices=list(dict.fromkeys([AUTOMATIC, *choices, value])), value=value, visible=needed)
 
 
-def _column_used(chats: ChatTable, role: str) -> str | None:
+def _column_used(chats: ChatTable, role: str) -> str:
     position = (chats.ordered_by and chats.ordered_by.position) if role == "time" else vars(chats.columns)[role]
-    return None if position is None else chats.table.header[position]
+    return NO_COLUMN if position is None else chats.table.header[position]
 
 
 def _roles(chats: ChatTable) -> list[str]:

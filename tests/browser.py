@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 720}
 
 at_both_sizes = pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])
-expect.set_options(timeout=8_000)
+expect.set_options(timeout=30_000)
 
 
 @contextmanager

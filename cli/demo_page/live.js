@@ -29,7 +29,7 @@ function showState() {
   const { turns, unanswered } = conversation;
   waiting.textContent = unanswered.length ? `Working on: ${unanswered.map(({ text }) => text).join(" · ")}` : "";
   const names = new Set([...turns, ...unanswered].map((turn) => turn.speaker).filter(Boolean));
-  speakers?.replaceChildren(...[...names].map(speakerButton));
+  speakers.replaceChildren(...[...names].map(speakerButton));
   save();
 }
 

@@ -9,6 +9,15 @@ function facts(conversation) {
   return note(filled.map(({ name, textIn }) => `${name}: ${textIn(conversation)}`).join(" · "));
 }
 
+/** In the middle, what led up to it is seen too. Of a message that is too long for that, its hit is shown. */
+function centreChosenTurn() {
+  const box = byId("transcript");
+  const chosen = box.querySelector("[aria-current]");
+  if (!chosen) return;
+  const sought = (chosen.offsetHeight > box.clientHeight && chosen.querySelector(".text mark")) || chosen;
+  box.scrollTop = sought.offsetTop - Math.max(0, box.clientHeight - sought.offsetHeight) / 2;
+}
+
 /** Shows a page of the transcript, and gives the function that brings any turn into sight. */
 function showTranscript(conversation, matches) {
   const [box, list] = [byId("transcript"), element("ol", { className: "messages" })];
@@ -26,11 +35,8 @@ function showTranscript(conversation, matches) {
   return (turn) => {
     opened.turn = turn;
     pages.turnTo(Math.floor(turn.index / TURNS_PER_PAGE));
-    const chosen = list.children[turn.index % TURNS_PER_PAGE];
-    chosen.ariaCurrent = "true";
-    // In the middle, so that what led up to it is seen too.
-    const sought = (chosen.offsetHeight > box.clientHeight && chosen.querySelector(".text mark")) || chosen;
-    box.scrollTop = sought.offsetTop - Math.max(0, box.clientHeight - sought.offsetHeight) / 2;
+    list.children[turn.index % TURNS_PER_PAGE].ariaCurrent = "true";
+    centreChosenTurn();
   };
 }
 

@@ -43,6 +43,8 @@ byId("download").onclick = () =>
 byId("download-conversation").onclick = () => downloadMessages(opened.conversation.turns);
 byId("close").onclick = closeConversation;
 byId("conversation").addEventListener("keydown", ({ key }) => key === "Escape" && closeConversation());
+// In a frame, this script may run before the page has a size.
+new ResizeObserver(centreChosenTurn).observe(byId("transcript"));
 
 document.title = byId("title").textContent = `Emotions in ${report.title}`;
 byId("views").append(...tabs.values());
