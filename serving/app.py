@@ -22,7 +22,7 @@ from ..hub.handler import EXAMPLE, RequestError, read_request
 from ..pipelines.pipeline_emotion import ConversationEmotionPipeline
 from . import spec
 from .emotions import EmotionAnswerer
-from .lanes import Answerer, IsGone, Lanes
+from .lanes import Answerer, Lanes
 from .limits import CLIENT_GONE, LARGEST_BODIES_HELD, REFUSALS, UPLOAD_SECONDS, Limits, RefusalError
 from .metrics import Metrics
 from .replies import ReplyAnswerer
@@ -96,7 +96,7 @@ class _Service:
         try:
             self.check_key(request)
             await self._receive(request, body)
-            response = _json(200, await self._ask_model(body, request.is_disconnected))
+            response = _json(200, await self._ask_model(request, body))
             self._metrics.seconds.observe(time.perf_counter() - start)
         except RefusalError as error:
             response = _error(error.status, str(error))
@@ -132,19 +132,26 @@ class _Service:
         if self._queued >= self._limits.queue or self._held_bytes > LARGEST_BODIES_HELD * self._limits.body_bytes:
             raise RefusalError(429, "the model is overloaded; send the request again in a moment")
 
-    async def _ask_model(self, body: bytearray, is_gone: IsGone) -> Any:
+    async def _ask_model(self, request: Request, body: bytearray) -> Any:
         self._check_room()
         try:
             parsed = json.loads(body)
         except (ValueError, RecursionError) as error:
             raise RequestError(f"the body is not JSON ({error}); send {EXAMPLE}") from None
-        request = read_request(parsed, self._parameters)
-        self._limits.check_inputs(request.inputs)
+        asked = read_request(parsed, self._parameters)
+        self._limits.check_inputs(asked.inputs)
+        hang_up = asyncio.create_task(_until_disconnected(request))
         self._queued += 1
         try:
-            return await self._lanes.answer(request, len(body), is_gone)
+            return await self._lanes.answer(asked, len(body), hang_up.done)
         finally:
             self._queued -= 1
+            hang_up.cancel()
+
+
+async def _until_disconnected(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
 
 
 def _json(status: int, content: Any, headers: Mapping[str, str] | None = None) -> Response:

@@ -39,7 +39,8 @@ class EmotionAnswerer:
         self.classify("Hello")  # the first call is slow, above all in int8
 
     def answer(self, requests: Sequence[Request], *, quick: bool) -> list[Any]:
-        promises, batch = [], self._new_batch()
+        promises: list[Any] = []
+        batch = self._new_batch()
         for request in requests:
             if batch.unread_bytes > CALL_BYTES:
                 batch.run()

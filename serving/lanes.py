@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, Protocol
@@ -17,14 +17,14 @@ SLOW = object()
 QUICK_BODY_BYTES = 250_000
 
 # Tells whether a request's client has hung up.
-IsGone = Callable[[], Awaitable[bool]]
+IsGone = Callable[[], bool]
 
 
 class Answerer(Protocol):
     """What the server needs of a model."""
 
     route: str
-    parameters: Mapping[str, Parameter]
+    parameters: dict[str, Parameter]
     batch_size: int
 
     def answer(self, requests: Sequence[Request], *, quick: bool) -> list[Any]:
@@ -63,18 +63,18 @@ class _Lane:
         return future
 
     async def _drain(self) -> None:
-        while batch := await self._next_batch():
+        while batch := self._next_batch():
             self._metrics.batch_size.observe(len(batch))
             work = self._thread.submit(self._answer_each, [request for request, _ in batch])
             for (_, future), answer in zip(batch, await asyncio.wrap_future(work), strict=True):
                 _settle(future, answer)
 
-    async def _next_batch(self) -> list[tuple[Request, asyncio.Future]]:
+    def _next_batch(self) -> list[tuple[Request, asyncio.Future]]:
         """Leaves out those whose clients have given up, or their retries would pile up work that nobody awaits."""
         batch = []
         while self._waiting and len(batch) < self._batch_size:
             request, is_gone, future = self._waiting.popleft()
-            if await is_gone():
+            if is_gone():
                 _settle(future, RefusalError(CLIENT_GONE, "the client hung up"))
             else:
                 batch.append((request, future))

@@ -54,7 +54,7 @@ _ANSWERS = {
 def operation(route: str, parameters: Mapping[str, Parameter], *, keyed: bool) -> Schema:
     """The request and the responses of a model's route."""
     named = {name: _parameter(parameter) for name, parameter in parameters.items()}
-    body = _record("Request", inputs=_INPUTS) | {"examples": [_EXAMPLE]}
+    body: Schema = {**_record("Request", inputs=_INPUTS), "examples": [_EXAMPLE]}
     body["properties"]["parameters"] = {"type": "object", "properties": named, "additionalProperties": False}
     answer = {"description": "The model's answer.", "content": _json({"anyOf": _ANSWERS[route]})}
     return {
