@@ -62,18 +62,21 @@ def arcs_of(rows_of: Sequence[Sequence[int]], feelings: np.ndarray, focus: float
     worst = np.full(count, np.nan)
     np.fmax.at(worst, owners, values)
 
-    # The best cut into two runs, by least squares: a lone remark in a long chat is no turning point.
+    position = (places + 0.5) / sizes
+    start, end = mean((1 - position) ** focus), mean(position**focus)
+
+    # The best cut into two runs by least squares, among those that lead the way that the conversation went.
     before = np.cumsum(values) - values
     before -= before[np.arange(len(values)) - places]
     shifts = (total(values)[owners] - before) / (sizes - places) - before / np.maximum(places, 1)
+    shifts *= shifts * (end - start).round(9)[owners] > 0
     gains = shifts**2 * places * (sizes - places)
     best = np.lexsort((-gains.round(9), owners))[places == 0]
     best = best[(places[best] > 0) & (abs(shifts[best]) >= LEAST_TURN)]
     turning_point, shift = np.full(count, -1), np.zeros(count)
     turning_point[owners[best]], shift[owners[best]] = turns[best], shifts[best]
 
-    position = (places + 0.5) / sizes
-    return Arcs(mean((1 - position) ** focus), mean(position**focus), worst, turning_point, shift)
+    return Arcs(start, end, worst, turning_point, shift)
 
 
 def _places(owners: np.ndarray) -> np.ndarray:

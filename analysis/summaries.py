@@ -3,13 +3,14 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from ..data.conversation import is_missing, printable
 from ..data.results import Results, extended_header
-from ..data.tables.columns import plain_name, prediction_columns
+from ..data.tables.columns import column_error, plain_name, prediction_columns
 from ..data.tables.grid import is_filled
 from ..data.tables.table import ChatTable
 from .arcs import arcs_of
@@ -39,6 +40,8 @@ class Question:
     """Whose feelings count, and what to group by. A mistake in either is refused before any model has run."""
 
     def __init__(self, chats: ChatTable, customer: str | None = None, by: Sequence[str] = ()) -> None:
+        if chats.table.rows and all(turn.is_blank for chat in chats.conversations for turn in chat.turns):
+            raise column_error(f"'{chats.table.header[chats.columns.text]}' is empty", "text", chats.table.header)
         self.customers = find_customers(chats, customer)
         self.groupings = list(dict(grouping(chats, self.customers, name) for name in names_in(chats, by)).items())
 
@@ -70,7 +73,7 @@ def by_conversation(chats: ChatTable, feelings: np.ndarray) -> Summary:
     }
     constant = constant_columns(chats)
     names = _input_names([chats.table.header[column] for column in constant], "conversation")
-    order = np.argsort(-arcs.end, kind="stable").tolist()
+    order = [index for index in np.argsort(-arcs.end, kind="stable").tolist() if own["turns"][index]]
     columns = [[cells[index] for index in order] for cells in (*own.values(), *constant.values())]
     return Summary([*own, *names], columns)
 
@@ -83,6 +86,7 @@ def by_group(chats: ChatTable, feelings: np.ndarray, groupings: Sequence[tuple[s
     numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
     groups = np.array([numbers[key] for key in keys], dtype=np.int64)
     spoken = chats.spoken_rows().tolist()
+    turns = [sum([spoken[row] for row in rows]) for rows in parts]
     measured = ~np.isnan(arcs.end)
 
     def total(terms: Any) -> np.ndarray:
@@ -93,7 +97,7 @@ def by_group(chats: ChatTable, feelings: np.ndarray, groupings: Sequence[tuple[s
 
     own = {
         "conversations": total(measured).astype(int).tolist(),
-        "turns": total([sum(spoken[row] for row in rows) for rows in parts]).astype(int).tolist(),
+        "turns": total(turns).astype(int).tolist(),
         "unhappy": total(arcs.ended_unhappy).astype(int).tolist(),
         "unhappy_share": mean(arcs.ended_unhappy),
         **{name: mean(getattr(arcs, name)) for name in MEASURES},
@@ -103,7 +107,7 @@ def by_group(chats: ChatTable, feelings: np.ndarray, groupings: Sequence[tuple[s
         periods = (value for title, value in zip(titles, key, strict=True) if plain_name(title) in PERIODS)
         return [_figures(period) for period in periods], -(own["end"][numbers[key]] or 0)
 
-    ranked = sorted(numbers, key=rank)
+    ranked = sorted(dict.fromkeys(compress(keys, turns)), key=rank)  # a row of totals has no speech, and is no group
     positions = [chats.table.header.index(title) if title in chats.table.header else None for title in titles]
     named = [_as_cells(chats, column, [key[index] for key in ranked]) for index, column in enumerate(positions)]
     counted = [[cells[numbers[key]] for key in ranked] for cells in own.values()]

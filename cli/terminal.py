@@ -42,7 +42,7 @@ def print_summary(summary: Summary) -> None:
     shown, left_out, room = [], [], console.width + 2
     for name, cells in zip(summary.header, summary.columns, strict=True):
         style = _NUMBER_FORMATS.get(name)
-        texts = [plain("" if cell is None else format(cell, style or "")) for cell in cells[:SHOWN_ROWS]]
+        texts = [plain("" if cell is None else _formatted(cell, style)) for cell in cells[:SHOWN_ROWS]]
         width = 2 + min(_WIDEST_CELL, max(text.cell_len for text in (plain(name), *texts)))
         if width > room:
             left_out.append(name)
@@ -59,6 +59,10 @@ def print_summary(summary: Summary) -> None:
         left_out.insert(0, counted(hidden, "more row"))
     if left_out:
         console.print(plain(f"--output also gives: {', '.join(left_out)}", "dim"))
+
+
+def _formatted(cell: Any, style: str | None) -> str:
+    return str(cell) if style is None else format(cell, style).replace("-0.00", "+0.00")
 
 
 def print_transcripts(results: Results) -> None:

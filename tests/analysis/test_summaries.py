@@ -54,7 +54,8 @@ def plain_arc(values):
     turns, own = zip(*((turn, value) for turn, value in enumerate(values) if not np.isnan(value)), strict=True)
     places = [(place + 0.5) / len(own) for place in range(len(own))]
     start, end = (np.average(own, weights=[abs(edge - place) ** FOCUS for place in places]) for edge in (1, 0))
-    cut = min(range(1, len(own)), key=lambda c: np.var(own[:c]) * c + np.var(own[c:]) * (len(own) - c), default=0)
+    cuts = [cut for cut in range(1, len(own)) if (fmean(own[cut:]) - fmean(own[:cut])) * (end - start) > 0]
+    cut = min(cuts, key=lambda c: np.var(own[:c]) * c + np.var(own[c:]) * (len(own) - c), default=0)
     turned = cut and abs(fmean(own[cut:]) - fmean(own[:cut])) >= LEAST_TURN
     return start, end, max(own), turns[cut] if turned else -1
 
@@ -71,6 +72,13 @@ def test_arcs_agree_with_plain_loops():
         found = arcs.start[index], arcs.end[index], arcs.worst[index], arcs.turning_point[index]
         assert found == pytest.approx(expected, nan_ok=True)
     assert 10 < (arcs.turning_point >= 0).sum() < 90
+
+
+def test_a_conversation_that_got_worse_never_turned_better():
+    feelings = np.array([0.95, 0, 0, 0, 0.6, 0.6, 0, 0, 0.1, 0.7, 0.8])
+    arcs = arcs_of([range(len(feelings))], feelings)
+    assert arcs.change[0] > 0
+    assert (arcs.turning_point[0], arcs.shift[0]) == (9, pytest.approx(0.75 - 0.25))
 
 
 def test_a_row_per_conversation_follows_the_customer_with_the_worst_end_first(labelled, summary):
@@ -129,10 +137,14 @@ def test_dates_that_fit_two_orders_are_not_guessed(labelled, summary, refusal):
 
 
 def test_a_file_saved_by_a_german_spreadsheet_gives_the_same_summary(labelled, summary):
-    expected = summary(labelled)
+    expected, by_agent = summary(labelled), summary(labelled, "--by", "agent")
     header, *rows = labelled.read_text().replace(",", ";").replace(".", ",").splitlines()
-    labelled.write_text("\r\n".join(["Tickets im März", "", header, *reversed(rows), ";;;"]), encoding="cp1252")
+    labelled.write_text(
+        "\r\n".join(["Tickets im März", "", header, *reversed(rows), ";;;", "Total;;;;;;;10;5,1;4,9"]),
+        encoding="cp1252",
+    )
     assert [row | {"team": ""} for row in summary(labelled)] == [row | {"team": ""} for row in expected]
+    assert summary(labelled, "--by", "agent") == by_agent
 
 
 @pytest.mark.parametrize(
