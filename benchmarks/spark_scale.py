@@ -22,7 +22,7 @@ import torch
 from machine import describe_machine
 from pyspark.sql import SparkSession
 from spark_cluster import driver_process, executor_processes, local_cluster
-from transformers import AutoConfig, AutoModel
+from transformers import AutoConfig, AutoModel, logging
 
 import compm
 from compm.analysis.spark import label
@@ -105,6 +105,7 @@ def main() -> None:
     os.environ["RAYON_NUM_THREADS"] = "1"  # the tokenizers' threads
     torch.set_num_threads(1)
     pa.set_cpu_count(1)
+    logging.disable_progress_bar()
     print(describe_machine())
     chats = read_chats(CHATS).conversations
     with TemporaryDirectory() as temporary:
@@ -114,7 +115,7 @@ def main() -> None:
         in_one_process(warm_up, classify, folder / "out.parquet")
         source = write_table(folder / "single", chats, arguments.single_rows)
         rate, processor_rate = in_one_process(source, classify, folder / "out.parquet")
-        print(f"one process, {arguments.single_rows:,} rows: {rate:,.0f} a second", flush=True)
+        print(f"one process: {rate:,.0f} rows a second, {processor_rate:,.0f} by processor time", flush=True)
 
         start = time.perf_counter()
         with local_cluster(folder, arguments.executors, {"spark.sql.shuffle.partitions": arguments.tasks}) as spark:
