@@ -10,7 +10,7 @@ from compm.data.tables.chat_table import ChatTable, Table, group_turns
 
 from .demo_results import labelled, problem_html, report_frame, result_box, result_html
 from .html_report import report_page
-from .live_form import Turns, add_live_form
+from .live_form import Turns, add_live_form, return_to_form
 from .upload_form import add_upload_form
 
 EXAMPLE = """Ana: It broke again. I can't believe this!
@@ -20,6 +20,7 @@ Ana: Wait, today?
 Ana: That's wonderful, thank you!"""
 
 _TITLE = "this conversation"
+_LIVE = "emotions"
 _SPEAKER_BOX = '<label class="speaker">Speaker <input name="speaker" value="Ana" autocomplete="off"></label>'
 
 
@@ -47,10 +48,10 @@ def add_emotions(classify: ConversationEmotionPipeline) -> None:
                 result = result_box()
         with gr.Tab("Upload"):
             add_upload_form(classify)
-        with gr.Tab("Turn by turn", id="live", render_children=True):
-            live = add_live_form("emotions", _SPEAKER_BOX, "Add", label_turns)
+        with gr.Tab("Turn by turn", id=_LIVE):
+            add_live_form(_LIVE, _SPEAKER_BOX, "Add", label_turns)
     label.click(label_transcript, transcript, result, api_visibility="private")
-    live.resume(lambda: gr.Tabs(selected="live"), None, tabs, api_visibility="private")
+    return_to_form(_LIVE, tabs)
 
 
 def _one_chat(rows: list[Any]) -> ChatTable:

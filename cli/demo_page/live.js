@@ -1,4 +1,4 @@
-// A conversation that is typed a message at a time. Gradio runs this with `element`, `props`, `server` and `trigger`.
+// A conversation that is typed a message at a time. Gradio runs this with `element`, `props` and `server`.
 // The visitor's tab holds the conversation and sends all of it each time, so it outlives a reload and the server.
 const form = element.querySelector("form");
 const [view, problem, waiting, speakers] = [".view", ".problem", ".waiting", ".speakers"].map((part) =>
@@ -82,4 +82,3 @@ for (const box of boxes) box.value = saved?.typed[box.name] ?? box.value;
 showState();
 if (conversation.turns.length) answerInOrder();
 conversation.unanswered.forEach((turn) => answerInOrder(turn));
-if (conversation.turns.length || conversation.unanswered.length) trigger("resume");
