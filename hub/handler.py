@@ -39,7 +39,7 @@ REPLY_PARAMETERS = {
     "reply_to": Parameter("the index of the turn to answer", (int,), 0),
     "persona": Parameter("sentences about who replies, as a list or a text", (list, str)),
     "candidates": Parameter("a list of replies to choose from", (list,)),
-    "decoding": Parameter("greedy, beam, beam_sampling or nucleus", (str,)),
+    "decoding": Parameter("greedy, beam, beam_sampling, nucleus or paper", (str,)),
     "seed": Parameter("a whole number of up to 64 bits, which makes sampling repeatable", (int,), -(2**63), 2**64 - 1),
     "max_new_tokens": Parameter("the most tokens in the reply, 1 or more", (int,), 1),
     "temperature": Parameter("a number from 0.001 to 100", (float, int), 0.001, 100),

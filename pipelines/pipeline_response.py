@@ -1,14 +1,14 @@
 """The `conversation-response` pipeline: a conversation in, its next turn out."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from torch import Tensor
 from transformers import BatchFeature
 
-from ..data.conversation import as_conversation, as_text
+from ..data.conversation import Conversation, as_conversation, as_text
 from ..data.exchanges import ASSISTANT, Exchange, next_exchanges
 from ..errors import InputError
 from ..models.base.configuration_base import RESPONSE
@@ -39,6 +39,11 @@ class CandidateScores:
     def per_token(self) -> Tensor:
         return self.log_likelihoods / self.token_counts.clamp(min=1)
 
+    @property
+    def preference(self) -> Tensor:
+        """What candidates are ranked by: the classifier's scores, if the model has one."""
+        return self.per_token if self.choice_logits is None else self.choice_logits
+
 
 class ConversationResponsePipeline(ConversationPipeline):
     """Writes the next turn of a conversation, or picks it from candidates.
@@ -63,7 +68,10 @@ class ConversationResponsePipeline(ConversationPipeline):
             persona: Sentences about the one who replies, in place of the conversation's own.
             candidates: Replies to choose from. The result gains `ranking`, all of them with the best first, and a
                 score is a candidate's share among them. A written reply's is its mean probability per token.
-            decoding: "greedy", "beam", "beam_sampling" or "nucleus". By default the model's own.
+            decoding: "greedy", "beam", "beam_sampling", "nucleus" or TransferTransfo's "paper". By default the model's.
+            persona_focus: Writes from only this many persona sentences, those that best answer the turn. 0 is all.
+            copies_persona: Whether the n-gram filter spares the persona.
+            streamer: A transformers streamer, which gets the tokens as they come. It needs a decoding without beams.
             seed: Makes sampling repeatable, whichever other conversations are in the call.
             others: Settings of `generate`, such as `temperature` or `no_repeat_ngram_size`.
         """
@@ -96,7 +104,7 @@ class ConversationResponsePipeline(ConversationPipeline):
         exchanges, single = next_exchanges(inputs, speaker, reply_to, persona)
         if candidates is not None:
             replies = self._rank(exchanges, _as_candidates(candidates))
-        elif seed is None:
+        elif seed is None and generate_kwargs.get("streamer") is None:
             replies = list(self.write(exchanges, decoding, **generate_kwargs))
         else:
             replies = []
@@ -110,7 +118,8 @@ class ConversationResponsePipeline(ConversationPipeline):
         settings = generation_settings(self.model, decoding, overrides)
         weight = self.model.config.rerank_weight if self.model.config.has_choice_head else 0
         count = settings["num_return_sequences"] = settings["num_beams"] if weight else 1
-        for batch in self._batches(exchanges):
+        focus = settings.pop("persona_focus", 0)
+        for batch in (self.focused(whole, focus) for whole in self._batches(exchanges)):
             with seeded(None, self.device), torch.no_grad():
                 ids = self.model.write_replies(self.preprocess(batch).to(self.device), **settings)
             texts = self.processor.decode_replies(ids)
@@ -120,6 +129,23 @@ class ConversationResponsePipeline(ConversationPipeline):
                 merit = scores.per_token + choice
                 best = int((merit >= merit.max() - TIE).int().argmax())
                 yield self.postprocess(options[best], scores.per_token[best].exp())
+
+    def focused(self, exchanges: Sequence[Exchange], count: int) -> list[Exchange]:
+        """Cuts each persona to the `count` sentences that the classifier likes best as replies. 0 keeps all.
+
+        It is shown only the turn being answered: given the persona, it would favour any sentence of it.
+        """
+        focused = list(exchanges)
+        longer = {index: e for index, e in enumerate(exchanges) if 0 < count < len(e.conversation.persona)}
+        if not longer:
+            return focused
+        self.preprocess(exchanges)  # refuses a persona past the model's limit
+        personas = [exchange.conversation.persona for exchange in longer.values()]
+        measured = self.measure(list(map(_answered_turn_alone, longer.values())), personas, likelihoods=0)
+        for (index, exchange), persona, scores in zip(longer.items(), personas, measured, strict=True):
+            kept = tuple(persona[place] for place in sorted(scores.preference.topk(count).indices.tolist()))
+            focused[index] = replace(exchange, conversation=replace(exchange.conversation, persona=kept))
+        return focused
 
     def measure(
         self, exchanges: Sequence[Exchange], candidates: Sequence[Sequence[str]], likelihoods: int | None = None
@@ -148,7 +174,7 @@ class ConversationResponsePipeline(ConversationPipeline):
         likelihoods = 0 if self.model.config.has_choice_head else None
         replies = []
         for scores in self.measure(exchanges, [candidates] * len(exchanges), likelihoods):
-            logits = scores.per_token if scores.choice_logits is None else scores.choice_logits
+            logits = scores.preference
             shares, order = logits.softmax(0), logits.argsort(descending=True, stable=True).tolist()
             ranking = [self.postprocess(candidates[index], shares[index]) for index in order]
             replies.append({**ranking[0], "ranking": ranking})
@@ -188,6 +214,11 @@ class TextResponsePipeline(ConversationResponsePipeline):
         speaker = settings.get("speaker") or ASSISTANT
         reply = {"role": speaker, "content": text} if has_roles else {"speaker": speaker, "text": text}
         return [{"generated_text": [*(inputs if isinstance(inputs, list) else as_conversation(inputs).turns), reply]}]
+
+
+def _answered_turn_alone(exchange: Exchange) -> Exchange:
+    turn = replace(exchange.conversation.turns[exchange.reply_to], reply_to=None)
+    return Exchange(Conversation((turn,)), heard=1, speaker=exchange.speaker, reply_to=0)
 
 
 def _as_candidates(candidates: Any) -> list[str]:

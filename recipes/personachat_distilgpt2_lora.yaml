@@ -3,6 +3,7 @@ model: transfertransfo
 backbone: distilbert/distilgpt2
 lowercase: true
 max_reply_length: 40
+persona_focus: 1
 attention_dropout: 0
 dropout: 0
 lora_rank: 48

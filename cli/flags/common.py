@@ -41,7 +41,7 @@ def add_task_flag(parser: argparse.ArgumentParser) -> None:
 
 def add_decoding_flags(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
-        "--decoding", choices=("greedy", "beam", "beam_sampling", "nucleus"), help="(default: the model's own)"
+        "--decoding", choices=("greedy", "beam", "beam_sampling", "nucleus", "paper"), help="(default: the model's own)"
     )
     parser.add_argument("--seed", type=int, help="makes sampling repeatable")
 

@@ -1,11 +1,13 @@
 """TransferTransfo's configuration."""
 
+import sys
 from typing import Any
 
 from transformers import AutoConfig
 
 from ...errors import InputError
 from ..base.configuration_base import RESPONSE, ConversationConfig
+from ..base.decoding import check_persona_focus
 from ..base.settings import setting
 from ..encoders.backbones import SHARES_CONTEXT, check_supported, own_config
 
@@ -15,6 +17,9 @@ REPLY_MARKERS = 3  # the speaker, the end and the classification token
 DEFAULT_MAX_LENGTH = 512
 DEFAULT_REPLY_LENGTH = 64
 MIN_CONTEXT_LENGTH = 16
+
+# The tested decoders with rotary positions. Each takes a 4-D mask and keeps a cache.
+LLAMA_SHAPED = ("llama", "qwen2", "qwen3")
 
 
 class TransferTransfoConfig(ConversationConfig):
@@ -27,6 +32,7 @@ class TransferTransfoConfig(ConversationConfig):
         first_marker_id: The size of the tokenizer's own vocabulary; by default the backbone's.
         lm_weight: The language-modelling loss's weight beside the classifier's 1.
         rerank_weight: The classifier's weight beside the mean log-probability when finished beams are re-ranked.
+        copies_persona: Whether the n-gram filter spares the persona. `from_backbones` turns it on.
     """
 
     model_type = "transfertransfo"
@@ -50,13 +56,16 @@ class TransferTransfoConfig(ConversationConfig):
     max_context_turns: int = setting(15, "The most turns of history.")
     max_reply_length: int = setting(0, "Tokens kept free for the reply. 0 is 64, or a quarter of the context if less.")
     lowercase: bool = setting(False, "Puts text in lower case, with no space before punctuation.")
+    persona_focus: int = setting(0, "Writes from only this many persona sentences, the most relevant. 0 is all.")
+    copies_persona: bool = False
     lm_weight: float = 2.0
     rerank_weight: float = 0.3
 
     def __post_init__(self, **kwargs: Any) -> None:
         backbone = self.backbone_config = own_config(self.backbone_config or {"model_type": "gpt2"})
-        check_supported(backbone, SHARES_CONTEXT)
-        positions = backbone.max_position_embeddings
+        check_supported(backbone, (*SHARES_CONTEXT, *LLAMA_SHAPED))
+        # The masks here would override a sliding window.
+        positions = min(backbone.max_position_embeddings, getattr(backbone, "sliding_window", None) or sys.maxsize)
         self.first_marker_id = self.first_marker_id or backbone.vocab_size
         self.max_context_length = self.max_context_length or min(DEFAULT_MAX_LENGTH, positions)
         self.max_reply_length = self.max_reply_length or min(DEFAULT_REPLY_LENGTH, self.max_context_length // 4)
@@ -64,6 +73,7 @@ class TransferTransfoConfig(ConversationConfig):
         if not shortest <= self.max_context_length <= positions:
             raise InputError(f"max_context_length is {self.max_context_length}; use {shortest} to {positions}")
         self.require_positive("max_context_turns", "max_reply_length")
+        check_persona_focus(self.persona_focus)
         super().__post_init__(**kwargs)
 
     @property
@@ -79,12 +89,28 @@ class TransferTransfoConfig(ConversationConfig):
         return self.first_marker_id + len(MARKERS)
 
     @property
+    def llama_shaped(self) -> bool:
+        return self.backbone_config.model_type in LLAMA_SHAPED
+
+    @property
     def shares_context(self) -> bool:
-        return SHARES_CONTEXT[self.backbone_config.model_type]
+        return self.llama_shaped or SHARES_CONTEXT[self.backbone_config.model_type]
+
+    @property
+    def shares_persona_positions(self) -> bool:
+        """Whether all persona sentences start at one position. Rotary attention would read them as interleaved."""
+        return not self.llama_shaped
+
+    @property
+    def has_word_head(self) -> bool:
+        """Whether the backbone predicts words with other weights than their embeddings."""
+        return self.llama_shaped and not self.backbone_config.tie_word_embeddings
 
     @property
     def max_row_length(self) -> int:
         """Candidates share a row of up to this many tokens; at 0 each is a separate sequence."""
+        if self.llama_shaped:
+            return 2 * self.max_context_length  # a row's mask grows with the square of its length
         return self.backbone_config.max_position_embeddings if self.shares_context else 0
 
     def marker_id(self, marker: str) -> int:

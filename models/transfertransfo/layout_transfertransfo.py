@@ -45,13 +45,15 @@ class Tokens:
         return Tokens(**{name: values + vars(others)[name] for name, values in vars(self).items()})
 
 
+@dataclass
 class Layout:
     """`<bos>`, the persona, then each turn after its speaker's token; the replier is `<speaker1>`."""
 
-    def __init__(
-        self, pieces: Callable[[Sequence[str]], list[list[int]]], markers: Mapping[str, int], room: int, turns: int
-    ) -> None:
-        self.pieces, self.markers, self.room, self.turns = pieces, markers, room, turns
+    pieces: Callable[[Sequence[str]], list[list[int]]]
+    markers: Mapping[str, int]
+    room: int
+    turns: int
+    shares_persona_positions: bool
 
     def context(self, exchange: Exchange) -> tuple[Tokens, int]:
         """The persona and as many whole turns as fit, up to the one answered, and the reply's first position."""
@@ -62,8 +64,8 @@ class Layout:
         context = Tokens()
         context.add([self.markers["<bos>"]], 0, PERSONA_STATE)
         for sentence in persona:
-            context.add(sentence, 1, PERSONA_STATE)  # they share positions, because their order means nothing
-        position = 1 + max(map(len, persona), default=0)
+            context.add(sentence, 1 if self.shares_persona_positions else len(context), PERSONA_STATE)
+        position = 1 + max(context.position_ids)
 
         turns = exchange.conversation.turns[max(0, exchange.reply_to + 1 - self.turns) : exchange.reply_to + 1]
         room = self.room - persona_length

@@ -6,10 +6,19 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoModel, AutoTokenizer, DynamicCache, GenerationMixin, PreTrainedModel
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    GenerationMixin,
+    LogitsProcessorList,
+    PreTrainedModel,
+)
 from transformers.modeling_outputs import BaseModelOutput
 
-from ..base.decoding import DECODINGS
+from ...errors import InputError
+from ..base.decoding import PAPER_DECODING
 from ..base.modeling_base import (
     CACHE_ARGUMENT,
     ConversationPreTrainedModel,
@@ -22,11 +31,14 @@ from ..base.token_rows import IGNORED_LABEL
 from ..encoders.attention_masks import shared_prefix_mask
 from ..encoders.backbones import hub_id, load_pretrained, prepare_language_model
 from ..encoders.encoder_passes import length_groups, with_bounded_memory
+from .beam_cache import BeamCache
 from .configuration_transfertransfo import MARKERS, TransferTransfoConfig
-from .layout_transfertransfo import STATE_COUNT
+from .layout_transfertransfo import PERSONA_STATE, STATE_COUNT
 from .processing_transfertransfo import TransferTransfoProcessor
+from .repeat_filter import RepeatFilter
 
-NO_REPEAT_NGRAM_SIZE = 4
+# A Llama-shaped backbone's new embeddings start at this share of its words' spread, which varies tenfold among them.
+NEW_EMBEDDING_SPREAD = 0.15
 
 Model = TypeVar("Model", bound="TransferTransfoPreTrainedModel")
 
@@ -46,11 +58,11 @@ class TransferTransfoPreTrainedModel(ConversationPreTrainedModel):
         attention_dropout: float | None = None,
         **config_fields: Any,
     ) -> Model:
-        """Starts an untrained model from a pretrained GPT-2 or OpenAI GPT, named by Hub id or path.
+        """Starts an untrained model from a pretrained GPT, GPT-2, Llama or Qwen, named by Hub id or path.
 
         Args:
             backbone: The language model.
-            dropout: Replaces the backbone's own on embeddings and residuals.
+            dropout: Replaces a GPT's own on embeddings and residuals.
             attention_dropout: Replaces the backbone's own; 0 trains faster on a CPU.
             config_fields: Other fields of `TransferTransfoConfig`.
         """
@@ -58,17 +70,28 @@ class TransferTransfoPreTrainedModel(ConversationPreTrainedModel):
             backbone=hub_id(backbone),
             backbone_config=AutoConfig.from_pretrained(backbone),
             first_marker_id=len(AutoTokenizer.from_pretrained(backbone)),
-            **config_fields,
+            **{"copies_persona": True, **config_fields},
         )
-        prepare_language_model(config.backbone_config, dropout, attention_dropout)
-        language_model = load_pretrained(config.backbone_config)
-        config.backbone_config = language_model.config
-        model = cls(config, language_model).eval()
+        if not config.llama_shaped:
+            prepare_language_model(config.backbone_config, dropout, attention_dropout)
+        elif dropout:
+            raise InputError(f"a {config.backbone_config.model_type} backbone has only attention_dropout; use that")
+        elif attention_dropout is not None:
+            config.backbone_config.attention_dropout = attention_dropout
+        loaded = load_pretrained(config.backbone_config, AutoModelForCausalLM if config.has_word_head else AutoModel)
+        config.backbone_config = loaded.config
+        model = cls(config, loaded.base_model).eval()
         model.find_processor = partial(TransferTransfoProcessor.from_backbones, config)
         base: Any = model.base_model
+        if config.has_word_head:
+            base.word_head = loaded.get_output_embeddings()
         with torch.no_grad():
+            words = base.get_input_embeddings().weight[: config.first_marker_id]
+            if config.llama_shaped:
+                for table in (base.marker_embeddings, base.state_embeddings):
+                    table.weight.normal_(std=NEW_EMBEDDING_SPREAD * float(words.std()))
             # Around the mean word, a marker starts as unlikely as any and does not upset the pretrained layers.
-            base.marker_embeddings.weight += base.get_input_embeddings().weight.mean(0)
+            base.marker_embeddings.weight += words.mean(0)
         return model
 
 
@@ -83,6 +106,8 @@ class TransferTransfoModel(TransferTransfoPreTrainedModel):
         # Apart from the word embeddings, so that they train under LoRA and leave the backbone's matrix as it is.
         self.marker_embeddings = nn.Embedding(len(MARKERS), config.hidden_size)
         self.state_embeddings = nn.Embedding(STATE_COUNT, config.hidden_size)
+        if config.has_word_head:
+            self.word_head = nn.Linear(config.hidden_size, config.backbone_config.vocab_size, bias=False)
         self.post_init()
 
     def get_input_embeddings(self) -> Any:
@@ -99,6 +124,11 @@ class TransferTransfoModel(TransferTransfoPreTrainedModel):
         cache: Any = None,
     ) -> BaseModelOutput:
         """Takes the tensors that `TransferTransfoProcessor` builds and describes."""
+        if isinstance(cache, BeamCache) and cache.get_seq_length():
+            side_by_side = (tensor.reshape(-1, cache.beams) for tensor in (input_ids, position_ids, token_type_ids))
+            mask = cache.next_mask(self.get_input_embeddings().weight.dtype)
+            states = self._encode(*side_by_side, mask=mask, cache=cache)
+            return BaseModelOutput(last_hidden_state=states.reshape(*input_ids.shape, -1))
         if candidate_ids is None or context_lengths is None or attention_mask is None:
             states: Any = self._encode(input_ids, position_ids, token_type_ids, attention_mask, cache)
             return BaseModelOutput(last_hidden_state=states)
@@ -110,8 +140,9 @@ class TransferTransfoModel(TransferTransfoPreTrainedModel):
         return BaseModelOutput(last_hidden_state=states)
 
     def word_logits(self, states: Tensor) -> Tensor:
-        """The language-modelling head, tied to the embeddings of the words and the markers."""
-        words = self.get_input_embeddings().weight[: self.config.first_marker_id]
+        """The language-modelling head: the backbone's for words, and for markers their embeddings."""
+        head = self.word_head if self.config.has_word_head else self.get_input_embeddings()
+        words = head.weight[: self.config.first_marker_id]
         markers = self.marker_embeddings(torch.arange(len(MARKERS), device=states.device))
         # GPT-2's logits lie near -100, where bfloat16 has steps of 0.5.
         with torch.autocast(states.device.type, enabled=False):
@@ -149,8 +180,7 @@ class TransferTransfoDoubleHeadsModel(TransferTransfoPreTrainedModel, ReplyWrite
         self.choice_head = nn.Linear(config.hidden_size, 1, bias=False)  # a softmax would cancel a bias
         end = config.marker_id("<eos>")
         self.generation_config.update(
-            **DECODINGS["beam_sampling"],
-            no_repeat_ngram_size=NO_REPEAT_NGRAM_SIZE,
+            **PAPER_DECODING,
             min_new_tokens=1,
             max_new_tokens=config.max_reply_length,
             eos_token_id=end,
@@ -204,11 +234,18 @@ class TransferTransfoDoubleHeadsModel(TransferTransfoPreTrainedModel, ReplyWrite
             choice_logits=choice_logits,
         )
 
-    def write_replies(self, prompts: Mapping[str, Tensor], **settings: Any) -> Tensor:
-        """What `generate` adds to the prompts. Each prompt is encoded once, not once per beam."""
+    def write_replies(self, prompts: Mapping[str, Tensor], copies_persona: bool = False, **settings: Any) -> Tensor:
+        """What `generate` adds to the prompts. A prompt is encoded and cached once for all its beams."""
+        size = settings.get("no_repeat_ngram_size", self.generation_config.no_repeat_ngram_size)
+        if copies_persona and size:
+            persona = prompts["input_ids"].where(
+                prompts["token_type_ids"] == PERSONA_STATE, self.config.marker_id("<cls>")
+            )
+            repeats = RepeatFilter(size, persona.repeat_interleave(settings["num_beams"], 0))
+            processors = LogitsProcessorList([repeats, *(settings.get("logits_processor") or ())])
+            settings |= {"no_repeat_ngram_size": 0, "logits_processor": processors}
         if self.config.shares_context and settings.get("use_cache", True) and settings["num_beams"] > 1:
-            cache = settings[CACHE_ARGUMENT] = DynamicCache()
+            cache = settings[CACHE_ARGUMENT] = BeamCache(prompts["attention_mask"][:, :-1], settings["num_beams"])
             self.transfertransfo(**{name: tensor[:, :-1] for name, tensor in prompts.items()}, cache=cache)
-            cache.batch_repeat_interleave(settings["num_beams"])
         sequences: Any = self.generate(**prompts, **settings)  # pyright: ignore[reportAttributeAccessIssue]
         return sequences[:, prompts["input_ids"].shape[1] :]

@@ -47,6 +47,7 @@ class TransferTransfoProcessor(ReplyProcessor):
     max_reply_length: int = DEFAULT_REPLY_LENGTH
     lowercase: bool = TransferTransfoConfig.lowercase
     max_row_length: int = 0
+    shares_persona_positions: bool = True
 
     def __post_init__(self) -> None:
         super().__init__(self.tokenizer)
@@ -122,4 +123,10 @@ class TransferTransfoProcessor(ReplyProcessor):
             return text_pieces(self.tokenizer, [f" {model_text(text, self.lowercase)}"])[0]
 
         room = self.max_context_length - self.max_reply_length - REPLY_MARKERS
-        return Layout(lambda texts: list(map(pieces, texts)), self._markers(), room, self.max_context_turns)
+        return Layout(
+            lambda texts: list(map(pieces, texts)),
+            self._markers(),
+            room,
+            self.max_context_turns,
+            self.shares_persona_positions,
+        )

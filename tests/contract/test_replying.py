@@ -3,6 +3,8 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import groupby
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -108,6 +110,17 @@ def test_a_seed_makes_sampling_repeatable_in_any_batch_or_thread(responder, deco
     with ThreadPoolExecutor(3) as threads:
         assert list(threads.map(text, range(3))) == texts
     assert responder([CHATS[1], CHAT], decoding=decoding, seed=0, max_new_tokens=5)[1]["text"] == texts[0]
+
+
+def test_a_streamer_gets_each_reply_in_turn_unless_there_are_beams(responder):
+    sent = []
+    streamer = SimpleNamespace(put=lambda ids: sent.append(ids.flatten()), end=lambda: sent.append(None))
+    replies = responder(CHATS[:2], decoding="greedy", streamer=streamer)
+    streams = [list(group) for ended, group in groupby(sent, lambda ids: ids is None) if not ended]
+    texts = [responder.processor.decode_replies(torch.cat(tokens)[None])[0] for _prompt, *tokens in streams]
+    assert texts == [reply["text"] for reply in replies]
+    with pytest.raises(InputError, match="cannot follow several beams"):
+        responder(CHAT, decoding="beam", streamer=streamer)
 
 
 def test_candidates_are_ranked_whatever_their_order_or_number(responder):

@@ -1,15 +1,19 @@
+import io
 import json
 from dataclasses import replace
 
 import pytest
 import torch
-from tiny import chat, echo_chats, write_chats
+from tiny import LLAMA_SHAPED, chat, echo_chats, write_chats
 from torch.testing import assert_close
+from transformers import AutoModelForCausalLM
 
 from compm import InputError, TransferTransfoDoubleHeadsModel, response_pipeline
 from compm.data.conversation import as_conversation
 from compm.data.exchanges import exchanges_in, next_exchanges
-from compm.pretrained.bundle import BUNDLES, export_bundle, load_bundle
+from compm.models.base.decoding import seeded
+from compm.pretrained.bundle import BUNDLES, load_bundle
+from compm.pretrained.export import export_bundle
 
 PERSONA = ["I red", "so great today"]
 CANDIDATES = ["oh no", "great thanks", "it broke again today"]
@@ -24,13 +28,17 @@ def plain_scores(respond, exchange, text):
     model, prompt = respond.model.transfertransfo, respond.processor.prompts([exchange])
     reply = respond.processor.tokenizer(f" {text}", add_special_tokens=False)["input_ids"]
     added = torch.tensor([*reply, model.config.marker_id("<eos>"), model.config.marker_id("<cls>")])
-    table = torch.cat([model.get_input_embeddings().weight, model.marker_embeddings.weight])
+    table = torch.cat(
+        [model.get_input_embeddings().weight[: model.config.first_marker_id], model.marker_embeddings.weight]
+    )
     positions = torch.cat([prompt["position_ids"][0], prompt["position_ids"][0, -1] + 1 + torch.arange(len(added))])
     states = torch.cat([prompt["token_type_ids"][0], torch.ones_like(added)])
     embedded = table[torch.cat([prompt["input_ids"][0], added])] + model.state_embeddings(states)
     hidden = model.language_model(
         inputs_embeds=embedded[None], position_ids=positions[None], attention_mask=torch.ones_like(states)[None]
     ).last_hidden_state[0]
+    if model.config.has_word_head:
+        table = torch.cat([model.word_head.weight[: model.config.first_marker_id], model.marker_embeddings.weight])
     likelihood = (hidden[-len(added) - 1 : -2] @ table.T).log_softmax(1).gather(1, added[:-1, None]).sum()
     return likelihood, respond.model.choice_head(hidden[-1])[0], len(added) - 1
 
@@ -61,7 +69,7 @@ def test_typed_markers_stay_text(respond):
     assert not set(ids) & {0, *range(respond.model.config.first_marker_id, respond.model.config.vocab_size)}
 
 
-@pytest.mark.parametrize("model_type", ["gpt2", "openai-gpt"])
+@pytest.mark.parametrize("model_type", ["gpt2", "openai-gpt", *LLAMA_SHAPED])
 def test_scores_loss_and_gradients_equal_those_of_separate_sequences(build_transfertransfo, model_type):
     respond = build_transfertransfo(model_type, max_reply_length=24, max_context_turns=4)
     exchanges = exchanges_in(as_conversation({"turns": chat(9, speakers=2, words=(1, 3)), "persona": PERSONA}))
@@ -71,7 +79,7 @@ def test_scores_loss_and_gradients_equal_those_of_separate_sequences(build_trans
     batch = respond.processor.collate(
         [encode(exchanges[:3], candidates[:3], 1), encode(exchanges[3:], candidates[3:], 1)]
     )
-    if model_type == "gpt2":
+    if model_type != "openai-gpt":
         assert len(batch["input_ids"]) < len(exchanges)
     else:
         assert len(batch["input_ids"]) == sum(map(len, candidates))
@@ -88,6 +96,34 @@ def test_scores_loss_and_gradients_equal_those_of_separate_sequences(build_trans
     weights = list(respond.model.parameters())
     assert_close(output.loss, loss, atol=1e-4, rtol=0)
     assert_close(torch.autograd.grad(output.loss, weights), torch.autograd.grad(loss, weights), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("model_type", LLAMA_SHAPED)
+def test_a_llama_shaped_model_starts_with_its_backbones_predictions(backbone, model_type):
+    model = TransferTransfoDoubleHeadsModel.from_backbones(backbone(model_type))
+    torch.nn.init.zeros_(model.transfertransfo.state_embeddings.weight)
+    ids, words = torch.arange(5, 14)[None], model.config.first_marker_id
+    expected = AutoModelForCausalLM.from_pretrained(backbone(model_type))(ids).logits[..., :words]
+    assert_close(model(ids, ids - 5, torch.zeros_like(ids)).logits[..., :words], expected)
+    positions = model.own_processor()("A: it broke", persona=PERSONA)["position_ids"][0].tolist()
+    assert positions == list(range(len(positions)))
+    with pytest.raises(InputError, match="has only attention_dropout"):
+        TransferTransfoDoubleHeadsModel.from_backbones(backbone(model_type), dropout=0.1)
+
+
+@pytest.mark.parametrize("model_type", ["gpt2", "llama"])
+def test_beams_share_one_context_and_write_what_plain_generate_does(build_transfertransfo, model_type):
+    respond = build_transfertransfo(model_type)
+    prompts = respond.processor([chat(2), chat(9, seed=1)], persona=PERSONA)
+    settings = {"num_beams": 4, "num_return_sequences": 4, "min_new_tokens": 12}
+    with seeded(0, respond.device):
+        expected = respond.model.generate(**prompts, **settings, use_cache=False)[:, -12:]
+    caches = []
+    respond.model.transfertransfo.register_forward_pre_hook(lambda _, inputs: caches.append(inputs[-1:]))
+    with seeded(0, respond.device):
+        assert torch.equal(respond.model.write_replies(prompts, **settings), expected)
+    rows, _, keys, _ = caches[-1][0].layers[0].keys.shape
+    assert (rows, keys) == (2, prompts["input_ids"].shape[1] - 1 + 4 * 12)
 
 
 def test_cached_generation_uses_the_positions_and_states_of_training(respond):
@@ -123,18 +159,57 @@ def test_a_long_history_loses_whole_old_turns_and_leaves_room_for_the_reply(buil
         processor(turns, persona="so " * 40)
 
 
-def test_the_filter_stops_copies_of_the_persona_and_of_earlier_turns(respond):
-    for copied in ("it broke again today", "oh no sorry great"):
-        ids = respond.processor.tokenizer(f" {copied}")["input_ids"]
-        bias = {tuple(ids[: length + 1]): 100.0 * (length + 1) for length in range(len(ids))}
-        settings = {
-            "persona": "it broke again today",
-            "sequence_bias": bias,
-            "max_new_tokens": len(ids),
-            "decoding": "greedy",
-        }
-        assert respond("A: oh no sorry great", **settings, no_repeat_ngram_size=0)["text"] == copied
-        assert respond("A: oh no sorry great", **settings)["text"] != copied
+@pytest.mark.parametrize(
+    ("text", "by_default"),
+    [
+        ("so great today ok", True),  # the persona
+        ("it broke again today", True),  # the persona, and said before
+        ("oh no sorry great", False),  # said before
+        ("so great today ok so great today ok", False),
+    ],
+)
+def test_the_filter_stops_repeats_and_only_the_papers_stops_the_persona(respond, text, by_default):
+    ids = respond.processor.tokenizer(f" {text}")["input_ids"]
+    bias = {tuple(ids[: length + 1]): 100.0 * (length + 1) for length in range(len(ids))}
+
+    def can_write(**settings):
+        turns, persona = "B: it broke again today\nA: oh no sorry great", ["it broke again today", "so great today ok"]
+        settings |= {"sequence_bias": bias, "max_new_tokens": len(ids), "num_beams": 1, "do_sample": False}
+        return respond(turns, persona=persona, **settings)["text"] == text
+
+    assert can_write(no_repeat_ngram_size=0)
+    assert can_write() == by_default
+    assert not can_write(decoding="paper")
+
+
+def test_a_focused_reply_is_written_from_the_sentence_that_best_answers_the_turn(build_transfertransfo, respond):
+    focused = build_transfertransfo(persona_focus=1)
+    chats = [{"turns": chat(3, seed=seed), "persona": [*PERSONA, *CANDIDATES][: seed + 1]} for seed in range(5)]
+    for one, reply in zip(chats, focused(chats, decoding="beam"), strict=True):
+        best = respond(one["turns"][-1:], candidates=one["persona"])["text"]
+        assert reply == pytest.approx(respond(one, persona=[best], decoding="beam"), abs=1e-5)
+    assert focused(one, decoding="paper", seed=0) == respond(one, decoding="paper", seed=0)
+    assert focused(one, candidates=CANDIDATES) == respond(one, candidates=CANDIDATES)
+    with pytest.raises(InputError, match="the persona has 200 tokens"):
+        focused(one, persona=["so"] * 200)
+    with pytest.raises(InputError, match="persona_focus is -1"):
+        focused(one, persona_focus=-1)
+
+
+def test_the_terminal_chat_shows_each_word_once_it_is_whole(command, respond, monkeypatch, capsys):
+    ids = respond.processor.tokenizer(" oh no 谢谢 sorry", add_special_tokens=False)["input_ids"]
+    shown = []
+
+    def next_word(input_ids, scores):
+        shown.append(capsys.readouterr().out)
+        wanted = [*ids, respond.model.config.marker_id("<eos>")][len(shown) - 1]
+        return scores.index_fill(1, torch.tensor(wanted), 1e4)
+
+    monkeypatch.setattr(respond, "defaults", {"logits_processor": [next_word]})
+    monkeypatch.setattr("compm_cli.chat.load_pipeline", lambda *_: respond)
+    monkeypatch.setattr("sys.stdin", io.StringIO("wait\n"))
+    last = command("chat", "--decoding", "nucleus")
+    assert [*filter(None, shown), last] == ["oh", " no", " 谢谢", " sorry\n"]
 
 
 def test_the_classifier_reranks_the_finished_beams(build_transfertransfo, monkeypatch):
@@ -170,7 +245,7 @@ def test_lowercase_makes_typed_text_look_like_the_corpus(build_transfertransfo):
 
 
 def test_an_encoder_is_refused_as_the_backbone(backbone):
-    with pytest.raises(InputError, match="use one of: gpt2, openai-gpt"):
+    with pytest.raises(InputError, match="use one of: gpt2, openai-gpt, llama"):
         TransferTransfoDoubleHeadsModel.from_backbones(backbone("bert"))
 
 
@@ -193,13 +268,16 @@ def test_a_run_learns_to_write_and_rank_in_its_persona(command, backbone, tmp_pa
     assert swapped["perplexity"] > 2 * scores["perplexity"]
 
 
-def test_the_trained_parts_and_their_backbone_give_the_runs_model(command, backbone, tmp_path):
-    flags = ["--model", "transfertransfo", "--backbone", backbone("gpt2"), "--lora_rank", 4, "--learning_rate", 0.01]
+@pytest.mark.parametrize("model_type", ["gpt2", "qwen2"])
+def test_the_trained_parts_and_their_backbone_give_the_runs_model(command, backbone, tmp_path, model_type):
+    flags = ["--model", "transfertransfo", "--backbone", backbone(model_type), "--lora_rank", 4]
+    flags += ["--learning_rate", 0.01, "--persona_focus", 2]
     flags += ["--train_file", write_chats(tmp_path / "train.jsonl", echo_chats(20)), "--output_dir", tmp_path / "run"]
     command("train", *flags, "--num_train_epochs", 1, "--bf16", True, "--sample", 2)
     bundle = replace(BUNDLES["response"], folder=tmp_path / "bundle")
     export_bundle(tmp_path / "run", None, bundle)
     model, processor = load_bundle(bundle)
+    assert model.config.persona_focus == 2
     batch = processor.collate([processor.encode_replies(exchanges_in(as_conversation(chat(2))), [CANDIDATES])])
     expected = response_pipeline(tmp_path / "run", device="cpu").model(**batch)
     assert_close(model(**batch).to_tuple(), expected.to_tuple(), atol=0.02, rtol=0)
