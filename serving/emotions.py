@@ -48,7 +48,7 @@ class EmotionAnswerer:
             promises.append(self._promise(request, batch, quick))
         batch.run()
         return [
-            emotion_answer(request, promise()) if callable(promise) else promise
+            promise if promise is SLOW or isinstance(promise, InputError) else emotion_answer(request, promise())
             for request, promise in zip(requests, promises, strict=True)
         ]
 
