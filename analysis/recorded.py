@@ -17,7 +17,7 @@ _ROUNDING = 0.05
 def recorded_results(chats: ChatTable) -> Results | None:
     """The table's own predictions, or None if it has no `p_` columns."""
     table = chats.table
-    columns = [c for c in prediction_columns(table.header) if table.header[c].startswith(PROBABILITY_PREFIX)]
+    columns = [c for c in prediction_columns(table.header) if table.header[c].lower().startswith(PROBABILITY_PREFIX)]
     if not columns:
         return None
     probabilities = np.stack([_numbers([cells[column] for cells in table.rows]) for column in columns], axis=1)
@@ -29,7 +29,7 @@ def recorded_results(chats: ChatTable) -> Results | None:
             "the rows again, or name a --model"
         )
     probabilities[~spoken] = np.nan
-    return Results(chats, [table.header[c].removeprefix(PROBABILITY_PREFIX) for c in columns], probabilities)
+    return Results(chats, [table.header[c][len(PROBABILITY_PREFIX) :] for c in columns], probabilities)
 
 
 def _numbers(cells: list[Any]) -> np.ndarray:

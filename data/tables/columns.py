@@ -97,10 +97,11 @@ def position_of(header: Sequence[str], *names: str) -> int | None:
 
 def prediction_columns(header: Sequence[str]) -> list[int]:
     """The columns that `compm predict` added, if the table is its output."""
-    if PREDICTED not in header:
+    names = [name.lower() for name in header]
+    if PREDICTED not in names:
         return []
-    first = header.index(PREDICTED)
-    later = enumerate(header[first:], first)
+    first = names.index(PREDICTED)
+    later = enumerate(names[first:], first)
     return [column for column, name in later if name in (PREDICTED, CONFIDENCE) or name.startswith(PROBABILITY_PREFIX)]
 
 

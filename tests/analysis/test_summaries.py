@@ -140,7 +140,16 @@ def test_a_file_saved_by_a_german_spreadsheet_gives_the_same_summary(labelled, s
     expected, by_agent = summary(labelled), summary(labelled, "--by", "agent")
     header, *rows = labelled.read_text().replace(",", ";").replace(".", ",").splitlines()
     labelled.write_text(
-        "\r\n".join(["Tickets im März", "", header, *reversed(rows), ";;;", "Total;;;;;;;10;5,1;4,9"]),
+        "\r\n".join(
+            [
+                "Tickets im März",
+                "",
+                header.replace("p_", "P_").replace("pred", "Pred"),
+                *reversed(rows),
+                ";;;",
+                "Total;;;;;;;10;5,1;4,9",
+            ]
+        ),
         encoding="cp1252",
     )
     assert [row | {"team": ""} for row in summary(labelled)] == [row | {"team": ""} for row in expected]
