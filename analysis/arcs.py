@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 # A turn's weight in `end` is its relative position to this power, so the last tenth has about half the weight.
-# benchmarks/summary_ratings.py chooses it.
+# Above it, benchmarks/summary_ratings.py gains little, and a short ticket is left with only its last turn.
 FOCUS = 6
 # From this negativity on, an end counts as unhappy.
 UNHAPPY = 0.5
