@@ -1,4 +1,4 @@
-"""Measures how much a GSN reply model misses by not repeating its context's words.
+"""Measures how much a GSN with the paper's decoder misses by not repeating its context's words.
 
 python benchmarks/context_words.py FILE --model RUN
 
@@ -62,6 +62,8 @@ def main() -> None:
     arguments = parser.parse_args()
     exchanges = [e for chat in read_chats(arguments.file, linked=True).conversations for e in exchanges_in(chat)]
     respond, replies = response_pipeline(arguments.model, device="cpu"), [exchange.reply for exchange in exchanges]
+    if not hasattr(respond.model, "reply_decoder"):
+        parser.error("the model must be a GSN with the paper's GRU decoder")
     own, rows = token_probabilities(respond, exchanges, replies)
     stranger, _ = token_probabilities(respond, random.Random(0).sample(exchanges, len(exchanges)), replies)
     answered, others = (torch.tensor([p for row in rows for p in word_shares(row, which)]) for which in (True, False))
