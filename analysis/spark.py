@@ -68,7 +68,7 @@ def label(
         raise InputError(f"expected a Spark DataFrame, not a {type(df).__name__}; compm.label takes the other kinds")
     if not isinstance(model, str | os.PathLike | None):
         raise InputError("each executor loads the model itself, so give its name or folder, not a pipeline")
-    name, weights = model and os.fspath(model), None
+    name, weights = None if model is None else str(os.fspath(model)), None
     if name and Path(name, "config.json").is_file():
         name, weights = os.path.abspath(name), fingerprint(name)
     added = prediction_header(model_labels(name, **{key: settings[key] for key in HUB_ARGUMENTS if key in settings}))
