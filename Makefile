@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
+# Most tests keep one core busy, so files run side by side.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
+
 OLDEST := $(shell sed -n 's/.*"transformers>=\([0-9.]*\),.*/\1/p' pyproject.toml)
 
 .PHONY: demo test test-oldest check-gpu lint
@@ -10,11 +13,11 @@ demo: .venv/predicts
 	$(BIN)/compm predict examples/conversation.txt
 
 test: .venv/develops
-	$(BIN)/pytest
+	$(PYTEST)
 
 # The contract, on the lowest supported transformers, whose huggingface_hub lacks the newer one's pytest plugin.
 test-oldest: .venv/develops .venv/transformers-$(OLDEST)
-	PYTHONPATH=$(CURDIR)/.venv/transformers-$(OLDEST) $(BIN)/pytest -p no:huggingface_hub tests/contract tests/pretrained/test_released_checkpoints.py
+	PYTHONPATH=$(CURDIR)/.venv/transformers-$(OLDEST) $(PYTEST) -p no:huggingface_hub tests/contract tests/pretrained/test_released_checkpoints.py
 
 check-gpu: .venv/develops
 	$(BIN)/python -c "import sys, torch; torch.accelerator.is_available() or sys.exit('torch sees no GPU')"
