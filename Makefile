@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
 # Most tests keep one core busy, so files run side by side.
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
+PYTEST := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
 OLDEST := $(shell sed -n 's/.*"transformers>=\([0-9.]*\),.*/\1/p' pyproject.toml)
 
@@ -28,7 +28,7 @@ lint: .venv/develops
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
-	mkdir -p .venv/typing && ln -sfn ../.. .venv/typing/compm
+	mkdir -p .venv/typing && ln -sfn ../.. .venv/typing/compm && ln -sfn ../../cli .venv/typing/compm_cli
 	$(BIN)/pyright
 
 $(BIN)/pip:

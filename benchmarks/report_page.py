@@ -18,7 +18,7 @@ from reading import WORDS
 from compm import ColumnNames
 from compm.data.results import Results
 from compm.data.tables.chat_table import Table, group_turns
-from compm_cli.html_report import write_report  # pyright: ignore[reportMissingImports]
+from compm_cli.html_report import write_report
 
 LABELS = ["anger", "disgust", "fear", "joy", "neutral", "sadness", "surprise"]
 HEADER = ["ticket_id", "sent_at", "author", "role", "queue", "message"]

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from real_chat_sets import MAIA_VALIDATION, read_maia
+from real_chat_sets import MAIA_VALIDATION, UPSET, read_maia
 from scipy.stats import bootstrap, spearmanr
 
 import compm
@@ -26,6 +26,12 @@ def last_ratings(folder: Path, split: str) -> np.ndarray:
     files = [path for path in sorted(folder.glob("*.json")) if (MAIA_VALIDATION in path.name) == (split != "test")]
     chats = (chat for path in files for chat in json.loads(path.read_text(encoding="utf-8")))
     return np.array([[turn["IQ"] for turn in chat["turns"] if turn["IQ"] in range(1, 6)][-1] for chat in chats])
+
+
+def rated_upset(chats: list[compm.Conversation]) -> np.ndarray:
+    """1 or 0 for each of the customer's turns, and NaN for the agent's."""
+    turns = (turn for chat in chats for turn in chat.turns)
+    return np.array([turn.label == UPSET if turn.speaker == "inbound" else np.nan for turn in turns])
 
 
 def correlation(negativity: np.ndarray, ratings: np.ndarray) -> float:
@@ -63,6 +69,7 @@ def main() -> None:
         "The customer's last turn": np.array([customer[rows][~np.isnan(customer[rows])][-1] for rows in rows_of]),
         "`worst`": summary["worst"].to_numpy(),
         f"`end`, whose focus is {FOCUS}": end,
+        "`end`, from people's emotion labels": arcs_of([rows.tolist() for rows in rows_of], rated_upset(chats)).end,
     }
     if arguments.split == "validation":
         measures |= {f"Focus {focus}": arcs_of([r.tolist() for r in rows_of], customer, focus).end for focus in FOCUSES}
