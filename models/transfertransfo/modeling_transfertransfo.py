@@ -33,7 +33,7 @@ from ..encoders.backbones import hub_id, load_pretrained, prepare_language_model
 from ..encoders.encoder_passes import length_groups, with_bounded_memory
 from .beam_cache import BeamCache
 from .configuration_transfertransfo import MARKERS, TransferTransfoConfig
-from .layout_transfertransfo import PERSONA_STATE, STATE_COUNT
+from .layout_transfertransfo import STATE_COUNT
 from .processing_transfertransfo import TransferTransfoProcessor
 from .repeat_filter import RepeatFilter
 
@@ -238,10 +238,10 @@ class TransferTransfoDoubleHeadsModel(TransferTransfoPreTrainedModel, ReplyWrite
         """What `generate` adds to the prompts. A prompt is encoded and cached once for all its beams."""
         size = settings.get("no_repeat_ngram_size", self.generation_config.no_repeat_ngram_size)
         if copies_persona and size:
-            persona = prompts["input_ids"].where(
-                prompts["token_type_ids"] == PERSONA_STATE, self.config.marker_id("<cls>")
+            rows = (
+                prompts[name].repeat_interleave(settings["num_beams"], 0) for name in ("input_ids", "token_type_ids")
             )
-            repeats = RepeatFilter(size, persona.repeat_interleave(settings["num_beams"], 0))
+            repeats = RepeatFilter(size, *rows, filler=self.config.marker_id("<cls>"))
             processors = LogitsProcessorList([repeats, *(settings.get("logits_processor") or ())])
             settings |= {"no_repeat_ngram_size": 0, "logits_processor": processors}
         if self.config.shares_context and settings.get("use_cache", True) and settings["num_beams"] > 1:

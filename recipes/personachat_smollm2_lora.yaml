@@ -1,0 +1,19 @@
+# A successor to the bundled reply model. Not yet run, apart from a few steps: none of these values is tuned.
+# Rank 16 on every linear layer is 4.9 million weights, or 9.8 MB in a bundle.
+# Choose persona_focus afterwards, with `benchmarks/persona.py validation --persona_focus N`.
+# Leave out bf16 on a processor without bfloat16 instructions.
+model: transfertransfo
+backbone: HuggingFaceTB/SmolLM2-135M-Instruct
+lowercase: true
+max_reply_length: 40
+lora_rank: 16
+lora_alpha: 32
+lora_dropout: 0
+learning_rate: 7e-4
+warmup_steps: 0.03
+num_train_epochs: 2
+per_device_train_batch_size: 2
+bf16: true
+validation_fraction: 0.03
+save_strategy: steps
+save_steps: 360
