@@ -36,13 +36,14 @@ class Comparison:
         draws = [[score_draws(run, rival=bool(side)) for run in runs] for side, runs in enumerate(self._sides)]
 
         def difference(name: str, *label: int) -> dict[str, Any]:
-            first, second = (np.mean([run[name].T[label] for run in runs], 0) for runs in draws)
-            return _difference(*([float(run[name][label]) for run in runs] for runs in measured), second - first)
+            first, second = ([float(run[name][label]) for run in runs] for runs in measured)
+            drawn = [np.mean([run[name].T[label] for run in runs], 0) for runs in draws]
+            return _difference(first, second, drawn[1] - drawn[0])
 
         metrics = {name: difference(name) for name in measured[0][0] if name != CLASS_F1}
         supports = np.bincount(self.gold, minlength=len(self.labels)).tolist()
-        first, second = (own.argmax(1)[self.disagreements()] for own in self.probabilities)
-        gold = self.gold[self.disagreements()]
+        apart = self.disagreements()
+        gold, first, second = self.gold[apart], *(own.argmax(1)[apart] for own in self.probabilities)
         return {
             "metric": metric,
             "turns": len(self.gold),

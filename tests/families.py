@@ -17,31 +17,44 @@ EMOTION_MODELS = {
 RESPONSE_MODELS = {
     "gsn": lambda get: get("build_gsn")(),
     "gsn-bert": lambda get: get("build_gsn")("bert", speaker_flow=False, graph_iterations=1, decoder_layers=1),
+    "gsn-bart": lambda get: get("build_gsn")("bart", graph_iterations=1),
+    "hred-t5": lambda get: get("build_gsn")("t5", turn_encoder="hred"),
     "hred": lambda get: get("build_gsn")(turn_encoder="hred", speaker_embeddings=True),
     "seq2seq": lambda get: get("build_gsn")(turn_encoder="none"),
     "transfertransfo-gpt2": lambda get: get("build_transfertransfo")("gpt2"),
     "transfertransfo-gpt": lambda get: get("build_transfertransfo")("openai-gpt"),
+    "transfertransfo-llama": lambda get: get("build_transfertransfo")("llama"),
+    "transfertransfo-qwen2": lambda get: get("build_transfertransfo")("qwen2"),
 }
 
+LOSSES = "--class_weights sqrt --contrastive_weight 0.05"
 # The type of a tiny --backbone, and the flags of `train.py` that turn the family's own dropout off.
 # COMET and TEACHER stand for tiny ones' folders, and RATE for the test's rate of dropout.
 TRAINED_MODELS = {
     "compm-full": ("roberta", "--model compm --memory trained --memory_dropout 0 --gradient_checkpointing true"),
-    "compm-lora": ("roberta", "--model compm --memory frozen --memory_dropout 0 --lora_rank 4 --teacher TEACHER"),
+    "compm-lora": (
+        "roberta",
+        f"--model compm --memory frozen --memory_dropout 0 --lora_rank 4 --teacher TEACHER {LOSSES}",
+    ),
     "compm-hcl": (
         "roberta",
-        "--model compm --memory none --curriculum hcl --curriculum_share 1 --curriculum_buckets 3",
+        f"--model compm --memory none --curriculum hcl --curriculum_share 1 --curriculum_buckets 3 {LOSSES}",
     ),
     "cosmic": (
         "roberta",
         "--model cosmic --comet COMET --encoder_epochs 1 --encoder_learning_rate 0.05 --state_size 6 --emotion_size 8 "
-        "--dropout RATE --recurrent_dropout RATE",
+        f"--dropout RATE --recurrent_dropout RATE {LOSSES}",
     ),
-    "gsn-emotion": ("roberta", "--model gsn --graph_iterations 2 --gradient_checkpointing true"),
+    "gsn-emotion": ("roberta", f"--model gsn --graph_iterations 2 --gradient_checkpointing true {LOSSES}"),
     "gsn-response": (
         None,
         "--model gsn --task response --embedding_size 8 --encoder_size 6 --decoder_size 8 --max_reply_length 12",
     ),
+    "gsn-bart": (
+        "bart",
+        "--model gsn --task response --graph_iterations 1 --max_reply_length 12 --gradient_checkpointing true",
+    ),
     "transfertransfo-full": ("gpt2", "--model transfertransfo --gradient_checkpointing true"),
     "transfertransfo-lora": ("gpt2", "--model transfertransfo --lora_rank 4"),
+    "transfertransfo-llama-lora": ("llama", "--model transfertransfo --lora_rank 4"),
 }

@@ -55,6 +55,7 @@ def runs(data_flags, flags_of, tmp_path_factory):
         for family, flags in exact.items()
     ]
     commands += [[*flags, "--output_dir", folder / f"{family}-whole"] for family, flags in noisy.items()]
+    commands += [[*exact["compm-hcl"], *SPLIT, "--seeds", 1, 42, "--output_dir", folder / "seeds"]]
     assert run(*launcher(TRAIN_EACH), as_json(commands)).stderr.count("world size 2") == len(commands)
     return exact, noisy, folder
 
@@ -126,6 +127,12 @@ def test_two_processes_learn_and_score_as_one_does(command, runs, request, famil
     assert len(history(one, "eval_corpus_metric")) == 2
     for score in ("eval_corpus_metric", "eval_accuracy", "eval_hits_at_1"):
         assert history(two, score) == pytest.approx(history(one, score), rel=1e-5)
+
+
+def test_two_processes_train_each_seed_as_they_would_alone(runs):
+    *_, folder = runs
+    assert json.loads((folder / "seeds/seeds.json").read_text())["seeds"] == [1, 42]
+    assert_close(*(load_file(folder / name / "model.safetensors") for name in ("seeds/seed-42", "compm-hcl-two")))
 
 
 @pytest.mark.skipif(
