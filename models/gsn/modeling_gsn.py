@@ -131,6 +131,10 @@ class GSNPreTrainedModel(ConversationPreTrainedModel):
             )
         return model
 
+    def tie_weights(self, missing_keys: set[str] | None = None, recompute_mapping: bool = True) -> None:
+        """Ties only what loading left tied. FSDP calls this, and FLAN-T5 would lose its own output layer."""
+        super().tie_weights(missing_keys, recompute_mapping=False)
+
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:
         if isinstance(module, EdgeGRU):

@@ -119,6 +119,15 @@ def test_t5_writes_no_id_that_its_tokenizer_lacks(build_gsn):
     assert output.scores[0][0, len(respond.processor.tokenizer) :].tolist() == [-torch.inf] * 5
 
 
+@pytest.mark.parametrize(("model_type", "shared"), [("bart", True), ("t5", False)])
+def test_the_output_layer_stays_tied_or_apart_as_the_backbones_was(build_gsn, tmp_path, model_type, shared):
+    new = build_gsn(model_type).model
+    new.save_pretrained(tmp_path)
+    for model in (new, AutoModelForSeq2SeqLM.from_pretrained(tmp_path)):
+        model.tie_weights()
+        assert (model.gsn.encoder_decoder.lm_head.weight is model.gsn.get_input_embeddings().weight) == shared
+
+
 @BACKBONES
 def test_lora_trains_both_halves_and_the_new_parts_and_nothing_else(command, backbone, tmp_path, model_type):
     chats = write_chats(tmp_path / "a.jsonl", [chat(6, seed=seed) for seed in range(9)])
