@@ -13,7 +13,6 @@ from compm.data.writing import WRITERS, check_fits_workbook
 from compm.evaluation.intervals import report_with_intervals
 from compm.evaluation.reply_evaluation import evaluate_replies, write_generations
 from compm.evaluation.scores import LabelledTurns, check_labels, choose_metric
-from compm.evaluation.seeds import models_by_seed
 from compm.models.base.configuration_base import EMOTION, RESPONSE
 from compm.pretrained.loading import model_kind
 
@@ -29,8 +28,6 @@ _FLAGS_OF = {
 
 def run(arguments: Namespace) -> None:
     quiet_libraries()
-    if arguments.model and (seeds := models_by_seed(Path(arguments.model))):
-        raise InputError(f"{arguments.model} holds a model per seed; name one, such as {seeds[0]}")
     config, task = model_kind(arguments.model, arguments.task, revision=arguments.revision)
     for other, flags in _FLAGS_OF.items():
         if other != task and (given := [flag for flag in flags if getattr(arguments, flag) is not None]):

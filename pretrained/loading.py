@@ -160,6 +160,8 @@ def explain_failure(explanation: str) -> Iterator[None]:
 def load_config(name: str, task: str | None, **hub: Any) -> ConversationConfig:
     if hub.get("revision") is not None and Path(name).exists():
         raise InputError(f"'{name}' is a folder, so it has no revision; leave the revision out")
+    if not Path(name, "config.json").exists() and (seeds := sorted(Path(name).glob("seed-*/config.json"))):
+        raise InputError(f"{name} holds a model per seed; name one, such as {seeds[0].parent}")
     failure = describe_failure("model", name) + (f", at revision {hub['revision']}" if hub.get("revision") else "")
     with explain_failure(failure), quiet_transformers():
         model_type = PreTrainedConfig.get_config_dict(name, **hub)[0].get("model_type")
