@@ -1,5 +1,6 @@
 """The `conversation-response` pipeline: a conversation in, its next turn out."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,6 +22,12 @@ MAX_CANDIDATES = 10_000
 CANDIDATES_PER_CALL = 128
 # Beams can be read back as the same tokens. The first wins then, or rounding, and so batch mates, would choose.
 TIE = 1e-4
+
+# A question mark or, since chats often leave it out, an English question's first word.
+_QUESTION = re.compile(
+    r"[?\uff1f\u061f]|(^|[.,!] ?)(what|where|who|when|why|how|which|do|does|did|are|is|have|can|any|tell)\b",
+    re.IGNORECASE,
+)
 
 _OWN_SETTINGS = ("speaker", "reply_to", "persona", "candidates", "seed")
 
@@ -69,7 +76,7 @@ class ConversationResponsePipeline(ConversationPipeline):
             candidates: Replies to choose from. The result gains `ranking`, all of them with the best first, and a
                 score is a candidate's share among them. A written reply's is its mean probability per token.
             decoding: "greedy", "beam", "beam_sampling", "nucleus" or TransferTransfo's "paper". By default the model's.
-            persona_focus: Writes from only this many persona sentences, those that best answer the turn. 0 is all.
+            persona_focus: Answers a question from only this many persona sentences, the most relevant. 0 is all.
             copies_persona: Whether the n-gram filter spares the persona.
             streamer: A transformers streamer, which gets the tokens as they come. It needs a decoding without beams.
             seed: Makes sampling repeatable, whichever other conversations are in the call.
@@ -131,12 +138,16 @@ class ConversationResponsePipeline(ConversationPipeline):
                 yield self.postprocess(options[best], scores.per_token[best].exp())
 
     def focused(self, exchanges: Sequence[Exchange], count: int) -> list[Exchange]:
-        """Cuts each persona to the `count` sentences that the classifier likes best as replies. 0 keeps all.
+        """After a question, cuts the persona to the `count` sentences that best answer it. 0 keeps all.
 
-        It is shown only the turn being answered: given the persona, it would favour any sentence of it.
+        The classifier picks them from the question alone: given the persona, it would favour any sentence of it.
         """
         focused = list(exchanges)
-        longer = {index: e for index, e in enumerate(exchanges) if 0 < count < len(e.conversation.persona)}
+        longer = {
+            index: e
+            for index, e in enumerate(exchanges)
+            if 0 < count < len(e.conversation.persona) and _QUESTION.search(e.conversation.turns[e.reply_to].text)
+        }
         if not longer:
             return focused
         self.preprocess(exchanges)  # refuses a persona past the model's limit

@@ -56,7 +56,7 @@ class TransferTransfoConfig(ConversationConfig):
     max_context_turns: int = setting(15, "The most turns of history.")
     max_reply_length: int = setting(0, "Tokens kept free for the reply. 0 is 64, or a quarter of the context if less.")
     lowercase: bool = setting(False, "Puts text in lower case, with no space before punctuation.")
-    persona_focus: int = setting(0, "Writes from only this many persona sentences, the most relevant. 0 is all.")
+    persona_focus: int = setting(0, "Answers a question from only this many persona sentences. 0 is all.")
     copies_persona: bool = False
     lm_weight: float = 2.0
     rerank_weight: float = 0.3

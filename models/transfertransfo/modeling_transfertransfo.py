@@ -39,6 +39,8 @@ from .repeat_filter import RepeatFilter
 
 # A Llama-shaped backbone's new embeddings start at this share of its words' spread, which varies tenfold among them.
 NEW_EMBEDDING_SPREAD = 0.15
+# With this few states, as when one reply's beams take a step, a CPU multiplies faster with the table on the left.
+FEW_STATES = 4
 
 Model = TypeVar("Model", bound="TransferTransfoPreTrainedModel")
 
@@ -146,7 +148,7 @@ class TransferTransfoModel(TransferTransfoPreTrainedModel):
         markers = self.marker_embeddings(torch.arange(len(MARKERS), device=states.device))
         # GPT-2's logits lie near -100, where bfloat16 has steps of 0.5.
         with torch.autocast(states.device.type, enabled=False):
-            return torch.cat([states.to(table.dtype) @ table.T for table in (words, markers)], -1).float()
+            return torch.cat([_products(states.to(table.dtype), table) for table in (words, markers)], -1).float()
 
     def _encode_candidates(
         self, ids: Tensor, positions: Tensor, states: Tensor, mask: Tensor, candidates: Tensor, context_lengths: Tensor
@@ -249,3 +251,10 @@ class TransferTransfoDoubleHeadsModel(TransferTransfoPreTrainedModel, ReplyWrite
             self.transfertransfo(**{name: tensor[:, :-1] for name, tensor in prompts.items()}, cache=cache)
         sequences: Any = self.generate(**prompts, **settings)  # pyright: ignore[reportAttributeAccessIssue]
         return sequences[:, prompts["input_ids"].shape[1] :]
+
+
+def _products(states: Tensor, table: Tensor) -> Tensor:
+    """`states @ table.T`"""
+    if states.shape[:-1].numel() > FEW_STATES:
+        return states @ table.T
+    return (table @ states.flatten(0, -2).T).T.unflatten(0, states.shape[:-1])

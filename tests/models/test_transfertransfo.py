@@ -182,13 +182,18 @@ def test_the_filter_stops_repeats_and_only_the_papers_stops_the_persona(respond,
     assert not can_write(decoding="paper")
 
 
-def test_a_focused_reply_is_written_from_the_sentence_that_best_answers_the_turn(build_transfertransfo, respond):
+def test_a_question_is_answered_from_the_sentence_that_best_answers_it(build_transfertransfo, respond):
     focused = build_transfertransfo(persona_focus=1)
-    chats = [{"turns": chat(3, seed=seed), "persona": [*PERSONA, *CANDIDATES][: seed + 1]} for seed in range(5)]
+    persona = [*PERSONA, *CANDIDATES]
+    chats = [
+        {"turns": [*chat(2, seed=index), {"speaker": "A", "text": text}], "persona": persona[: index + 1]}
+        for index, text in enumerate(["so?", "it broke?", "What broke", "oh no, what one", "red? ok"])
+    ]
     for one, reply in zip(chats, focused(chats, decoding="beam"), strict=True):
         best = respond(one["turns"][-1:], candidates=one["persona"])["text"]
         assert reply == pytest.approx(respond(one, persona=[best], decoding="beam"), abs=1e-5)
     assert focused(one, decoding="paper", seed=0) == respond(one, decoding="paper", seed=0)
+    assert focused("A: so what", persona=persona, seed=0) == respond("A: so what", persona=persona, seed=0)
     assert focused(one, candidates=CANDIDATES) == respond(one, candidates=CANDIDATES)
     with pytest.raises(InputError, match="the persona has 200 tokens"):
         focused(one, persona=["so"] * 200)
