@@ -41,6 +41,7 @@ from .repeat_filter import RepeatFilter
 NEW_EMBEDDING_SPREAD = 0.15
 # With this few states, as when one reply's beams take a step, a CPU multiplies faster with the table on the left.
 FEW_STATES = 4
+ALIGNMENT = 64  # in bytes. That holds only for an aligned table, which one mapped from a file need not be.
 
 Model = TypeVar("Model", bound="TransferTransfoPreTrainedModel")
 
@@ -88,7 +89,9 @@ class TransferTransfoPreTrainedModel(ConversationPreTrainedModel):
         if config.has_word_head:
             base.word_head = loaded.get_output_embeddings()
         with torch.no_grad():
-            words = base.get_input_embeddings().weight[: config.first_marker_id]
+            embeddings = base.get_input_embeddings().weight
+            embeddings.data = embeddings.clone()  # aligns them
+            words = embeddings[: config.first_marker_id]
             if config.llama_shaped:
                 for table in (base.marker_embeddings, base.state_embeddings):
                     table.weight.normal_(std=NEW_EMBEDDING_SPREAD * float(words.std()))
@@ -255,6 +258,6 @@ class TransferTransfoDoubleHeadsModel(TransferTransfoPreTrainedModel, ReplyWrite
 
 def _products(states: Tensor, table: Tensor) -> Tensor:
     """`states @ table.T`"""
-    if states.shape[:-1].numel() > FEW_STATES:
+    if states.shape[:-1].numel() > FEW_STATES or table.data_ptr() % ALIGNMENT:
         return states @ table.T
     return (table @ states.flatten(0, -2).T).T.unflatten(0, states.shape[:-1])
