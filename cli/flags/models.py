@@ -12,7 +12,7 @@ def add_commands(command: NewCommand) -> None:
     command("train", "train or fine-tune a model; `compm train --help` lists its flags")
 
     push = command("push", "upload a model to the Hub, with its code, card and endpoint handler")
-    push.add_argument("model", metavar="FOLDER", help="a trained model's folder, 'default' or 'multilingual'")
+    push.add_argument("model", metavar="FOLDER", help="a trained model's folder, or a bundled model's name")
     push.add_argument("repository", metavar="REPO", help="such as your-name/support-emotions")
     push.add_argument("--public", action="store_true", help="make a new repository public (default: private)")
     add_task_flag(push)

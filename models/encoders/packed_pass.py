@@ -12,8 +12,10 @@ from .backbones import first_position
 from .cpu_kernels import cpu_kernels
 
 # Enough for a product to run at full speed, and few enough for its result to stay in the processor's cache.
-# With twice as many, glibc returns each layer's memory to the system, and fetching it again costs a third more time.
-MAX_PACK_TOKENS = 512
+MAX_PACK_TOKENS = 1024
+# glibc keeps up to twice the largest block that it has freed, and returns more to the system. Without this one, which
+# is never touched, it would return and refetch each layer's memory, and a pass would take half as long again.
+torch.empty(31 * 2**20, dtype=torch.uint8, device="cpu")
 # Queries attend in spans of this many, so that most of the later turns' keys are skipped rather than masked.
 QUERY_SPAN = 64
 
@@ -90,7 +92,7 @@ class _WithinRows:
         self.sizes = [count * width for count, width in self.shapes]
         self.dtype = dtype  # the CPU's attention is slower in bfloat16
         self.masks = [
-            [None] if turn_decay is None else _span_masks(turns.view(shape), turn_decay, dtype)
+            None if turn_decay is None else _span_masks(turns.view(shape), turn_decay, dtype)
             for shape, turns in zip(self.shapes, turn_ids.split(self.sizes), strict=True)
         ]
 
@@ -100,8 +102,8 @@ class _WithinRows:
             blocks = projected.to(self.dtype).split(self.sizes)
             for shape, masks, block in zip(self.shapes, self.masks, blocks, strict=True):
                 query, key, value = block.unflatten(0, shape).permute(2, 0, 3, 1, 4)
-                if len(masks) == 1:
-                    rows = functional.scaled_dot_product_attention(query, key, value, masks[0], rate).transpose(1, 2)
+                if masks is None:
+                    rows = functional.scaled_dot_product_attention(query, key, value, None, rate).transpose(1, 2)
                 else:
                     spans = zip(query.split(QUERY_SPAN, 2), masks, strict=True)
                     rows = torch.cat([_attend_up_to(span, key, value, mask, rate) for span, mask in spans], 1)
@@ -116,7 +118,10 @@ def _span_masks(turns: Tensor, turn_decay: float, dtype: torch.dtype) -> list[Te
     return [turn_causal_mask(span, turns[:, :end], turn_decay, dtype) for span, end in zip(spans, ends, strict=True)]
 
 
-def _attend_up_to(query: Tensor, key: Tensor, value: Tensor, mask: Any, rate: float) -> Tensor:
-    end = mask.shape[-1]
-    attended = functional.scaled_dot_product_attention(query, key[:, :, :end], value[:, :, :end], mask, rate)
-    return attended.transpose(1, 2)
+def _attend_up_to(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, rate: float) -> Tensor:
+    key, value = key[:, :, : mask.shape[-1]], value[:, :, : mask.shape[-1]]
+    if rate or torch.is_grad_enabled():  # the fused kernel keeps no weights for the backward pass
+        return functional.scaled_dot_product_attention(query, key, value, mask, rate).transpose(1, 2)
+    # On so few queries, plain products share the cores better.
+    scores = query @ key.mT
+    return (torch.add(mask, scores, alpha=query.shape[-1] ** -0.5, out=scores).softmax(-1) @ value).transpose(1, 2)

@@ -35,6 +35,8 @@ def test_packing_keeps_the_logits_and_the_gradients(build, monkeypatch, model_ty
     monkeypatch.setattr(packed_pass, "QUERY_SPAN", 16)
     assert len(list(packed_pass.packs(inputs["attention_mask"]))) > 2
     packed = with_gradients(model(**inputs).logits, model.parameters())
+    with torch.no_grad():
+        assert_close(model(**inputs).logits, packed[0])
     monkeypatch.setattr(encoder_passes, "can_pack", lambda *_: False)
     assert_close(packed, with_gradients(model(**inputs).logits, model.parameters()), atol=2e-4, rtol=1e-4)
 

@@ -48,6 +48,14 @@ def test_it_reads_plain_emotions(bundled):
     assert [bundled(f"A: {text}")[0]["label"] for text in said] == list(said.values())
 
 
+def test_the_small_model_agrees_with_its_teacher_and_is_small_when_saved(bundled, tmp_path):
+    small = compm.emotion_pipeline("small", device="cpu")
+    assert [turn["label"] for turn in small(TRANSCRIPT)] == [turn["label"] for turn in bundled(TRANSCRIPT)]
+    small.save_pretrained(tmp_path)
+    assert sum(path.stat().st_size for path in tmp_path.rglob("*")) <= 150_000_000
+    shutil.rmtree(tmp_path)
+
+
 def test_int8_stays_near_its_scores(bundled):
     int8 = compm.ConversationEmotionPipeline(bundled.model, processor=bundled.processor, precision="int8")
     moves = (probabilities(int8(TRANSCRIPT)) - probabilities(bundled(TRANSCRIPT))).abs().amax(1)
@@ -55,7 +63,8 @@ def test_int8_stays_near_its_scores(bundled):
 
 
 @pytest.mark.parametrize(
-    ("task", "limit"), [("emotion", 12_000_000), ("multilingual", 12_000_000), ("response", 8_000_000)]
+    ("task", "limit"),
+    [("emotion", 12_000_000), ("multilingual", 12_000_000), ("small", 25_000_000), ("response", 8_000_000)],
 )
 def test_the_trained_parts_are_small(task, limit):
     assert sum(path.stat().st_size for path in BUNDLES[task].folder.iterdir()) <= limit
@@ -115,7 +124,9 @@ def test_the_wheel_predicts_without_the_training_libraries_or_a_second_download(
             "compm/hub/card_template.md",
             "compm/model_card.md",
             "compm/pretrained/response/README.md",
-            "compm_cli/report/script.js",
+            "compm/pretrained/small/changed.safetensors",
+            "compm_cli/demo_page/live.js",
+            "compm_cli/report/main.js",
         } < set(wheel.namelist())
     program = (
         "import sys, compm_cli.main; compm_cli.main.main();"
