@@ -39,7 +39,7 @@ class Peer:
             for padded, index in zip(ids, batch, strict=True):
                 padded[: len(rows[index])] = rows[index]
             mask = (ids != self.tokenizer.pad_token_id).astype(np.int64)
-            logits[batch] = self.session.run(None, {"input_ids": ids, "attention_mask": mask})[0]
+            logits[batch] = np.asarray(self.session.run(None, {"input_ids": ids, "attention_mask": mask})[0])
         return logits
 
 

@@ -55,7 +55,7 @@ class ConversationPipeline(Pipeline):
         self.defaults = {name: v for name, v in settings.items() if name not in ("local_files_only", "torch_dtype")}
         self.batch_size = checked_batch_size(batch_size)
         if dtype not in (None, "auto"):
-            model.to(_floating_type(dtype))  # pyright: ignore[reportArgumentType]
+            _convert(model, _floating_type(dtype))
         if device is not None and torch.distributed.is_available() and torch.distributed.is_initialized():
             # transformers then takes the model's device in place of the one that it is given.
             model.to("cpu" if device == -1 else device)  # pyright: ignore[reportArgumentType]
@@ -124,6 +124,15 @@ def as_stream(inputs: Any, batch_size: int | None) -> tuple[Any, Iterator[list[A
 def is_lone_message(text: str) -> bool:
     """Whether the text is one message to a pipeline of transformers' own tasks, where `Error: no card` is one."""
     return not is_transcript(text) or len(split_transcript(text)) < 2
+
+
+def _convert(model: torch.nn.Module, dtype: torch.dtype) -> None:
+    """Leaves rotary frequencies exact, as `from_pretrained` does, since their errors grow with the position."""
+    exact = {name: buffer for name, buffer in model.named_buffers() if name.endswith("inv_freq")}
+    model.to(dtype)
+    for name, buffer in exact.items():
+        owner, _, own_name = name.rpartition(".")
+        setattr(model.get_submodule(owner), own_name, buffer)
 
 
 def _floating_type(dtype: torch.dtype | str) -> torch.dtype:

@@ -43,7 +43,7 @@ class TuningArguments:
     lora_alpha: int | None = setting(None, "LoRA's scale. By default twice the rank.")
     lora_dropout: float = setting(0.0, "Dropout on LoRA's input.")
     head_learning_rate: float | None = setting(None, "For the heads. By default 5e-4, or --learning_rate if higher.")
-    memory_learning_rate: float = setting(1e-4, "For compm's memory GRU, and gsn's graph for emotions or on BART or T5.")
+    memory_learning_rate: float = setting(1e-4, "For compm's memory GRU, and gsn's graph for emotions, BART or T5.")
     teacher: list[str] | None = _several("Emotions: trained models with the same labels, whose mean is learnt too.")
     teacher_weight: float | None = setting(None, "The teacher's share of a labelled turn's target. By default 0.5.")
     typed_share: float = setting(0.0, "Emotions: the share of conversations that lose capitals and punctuation.")

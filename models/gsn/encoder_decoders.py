@@ -26,6 +26,8 @@ def load_encoder_decoder(
     fields, attention_field = _DROPOUT_FIELDS[config.model_type]
     if dropout is not None:
         config.update(dict.fromkeys(fields, dropout))
+    # A layer that one process skips gets no gradient there, and the others would wait for it for ever.
+    config.update({name: 0.0 for name in vars(config) if name.endswith("layerdrop")})
     if attention_dropout is not None:
         if attention_field is None:
             raise InputError(f"{describe_backbone(config)} has one rate of dropout; set dropout, not attention_dropout")

@@ -92,6 +92,7 @@ def say(page, text):
 
 
 def choose(page, box, value):
+    expect(page.get_by_role("option")).to_have_count(0)  # the last list has faded out
     page.get_by_label(box, exact=True).click()
     page.get_by_role("option", name=value, exact=True).click()
 

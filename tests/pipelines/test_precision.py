@@ -83,6 +83,15 @@ def test_a_model_in_half_precision_runs_in_int8_and_stays_as_it_is(build):
     assert {weight.dtype for weight in half.parameters()} == {torch.float16}
 
 
+def test_a_lower_dtype_leaves_rotary_frequencies_exact(build):
+    exact = build("modernbert", context_mode="per_turn", memory="none")
+    frequencies = [buffer.clone() for buffer in exact.model.buffers()]
+    half = ConversationEmotionPipeline(exact.model, processor=exact.processor, dtype="bfloat16", device="cpu")
+    assert frequencies
+    assert half.model.dtype == torch.bfloat16
+    assert_close(list(half.model.buffers()), frequencies, atol=0, rtol=0)
+
+
 def test_threads_can_share_an_int8_pipeline(int8):
     def label(seed):
         turns, live = chat(12, seed=seed), int8.stream()

@@ -43,7 +43,8 @@ def check(answers, recorded):
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_it_gives_its_recorded_scores_also_when_saved_again(folder, tmp_path):
     recorded, opened = recording(folder), open_pipeline(folder, device="cpu")
-    assert len(opened.model.state_dict()) == len(load_file(folder / "model.safetensors"))
+    distinct = {tensor.data_ptr() for tensor in opened.model.state_dict().values()}  # tied weights are saved once
+    assert len(distinct) == len(load_file(folder / "model.safetensors"))
     spells = json.loads((folder / "config.json").read_text()).get("spell_emoji", False)
     assert opened.model.config.spell_emoji == getattr(opened.processor, "spell_emoji", False) == spells
     opened.save_pretrained(tmp_path)

@@ -6,6 +6,7 @@ import pytest
 import torch
 import yaml
 from processes import ROOT
+from runs import easy_run, parsed
 from safetensors.torch import load_file
 from tiny import LABELS, chat, colour_events, easy_chats, probabilities, write_atomic, write_chats
 from torch.testing import assert_close
@@ -15,7 +16,6 @@ from compm.pretrained.bundle import BUNDLES, load_bundle
 from compm.pretrained.export import export_bundle
 from compm.training.run import build_trainer, read_task
 from compm.training.splits import read_splits
-from runs import easy_run, parsed
 
 
 @pytest.fixture
@@ -167,7 +167,7 @@ def test_a_checkpoint_cut_short_is_passed_over(command, flags, tmp_path, caplog)
 
 
 @pytest.mark.parametrize(
-    "shape", ["--lora_rank 4 --memory_size 8 --memory_encoder_layers 1", "--freeze_embeddings --memory none"]
+    "shape", ["--lora_rank 4 --memory_size 8 --memory_encoder_layers 1", "--freeze_embeddings true --memory none"]
 )
 def test_the_trained_parts_and_their_backbone_give_the_runs_model(command, flags, tmp_path, shape):
     command("train", *flags, "--label_odds", "{joy: 2}", "--carried_tokens", 5, *shape.split())
@@ -231,7 +231,7 @@ def test_bf16_with_lora_saves_the_backbones_float32_weights(command, flags, back
 
 
 @pytest.mark.parametrize("recipe", sorted((ROOT / "recipes").glob("*.yaml")), ids=lambda path: path.stem)
-def test_each_recipe_runs_on_a_tiny_backbone(command, flags, backbone, comet, tmp_path, recipe):
+def test_each_recipe_runs_on_a_tiny_backbone(command, flags, backbone, comet, checkpoint, tmp_path, recipe):
     settings = yaml.safe_load(recipe.read_text())
     if settings.get("model") == "cosmic":
         flags += ["--comet", comet()]
@@ -245,6 +245,10 @@ def test_each_recipe_runs_on_a_tiny_backbone(command, flags, backbone, comet, tm
         flags += ["--memory_backbone", backbone("bert")]
     if "label_odds" in settings:
         flags += ["--label_odds", "{anger: 2}"]
+    if "unlabelled_file" in settings:
+        unlabelled = write_chats(tmp_path / "unlabelled.jsonl", [chat(5, seed=99)])
+        flags += ["--backbone", backbone("bert", positions=256), "--teacher", checkpoint]
+        flags += ["--unlabelled_file", unlabelled]
     command("train", recipe, *flags, "--max_steps", 2, "--sample", 2)
     assert read_json(tmp_path / "run/run.json")["model"] == settings.get("model", "compm")
     assert read_json(tmp_path / "run/scores.json")["validation"]
