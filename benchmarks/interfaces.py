@@ -60,7 +60,7 @@ def ways_in(classify: Any, flags: list[str], frame: pd.DataFrame, folder: Path) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file", help="where the messages come from, such as DailyDialog's validation folder")
+    parser.add_argument("file", help="where the messages come from, such as DailyDialog's dialogues.txt")
     parser.add_argument("--model", default="small")
     parser.add_argument("--precision", default="int8")
     parser.add_argument("--rows", type=int, nargs="+", default=[20, 10_000])

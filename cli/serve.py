@@ -12,6 +12,7 @@ from .inputs import load_pipeline
 def run(arguments: Namespace) -> None:
     try:
         from compm.serving.app import build_app
+        from compm.serving.lanes import on_one_core
         from compm.serving.limits import Limits
         from compm.serving.memory import default_cache_bytes
         from compm.serving.server import is_loopback, listen, serve_until_stopped
@@ -25,7 +26,9 @@ def run(arguments: Namespace) -> None:
             f"other machines could reach '{arguments.host}'; set {API_KEY_VARIABLE} to a key that clients must send, "
             "or pass --no_api_key if a gateway checks them"
         )
-    pipeline = load_pipeline(arguments, arguments.task)
-    cache_bytes = default_cache_bytes(pipeline.device) if arguments.cache_mb is None else arguments.cache_mb * 1e6
-    limits = Limits(round(cache_bytes), round(arguments.max_body_mb * 1e6), arguments.max_turns, arguments.max_queue)
-    serve_until_stopped(build_app(pipeline, limits, api_key), listen(arguments.host, arguments.port))
+    with on_one_core():
+        pipeline = load_pipeline(arguments, arguments.task)
+        cache = default_cache_bytes(pipeline.device) if arguments.cache_mb is None else arguments.cache_mb * 1e6
+        limits = Limits(round(cache), round(arguments.max_body_mb * 1e6), arguments.max_turns, arguments.max_queue)
+        app = build_app(pipeline, limits, api_key)
+    serve_until_stopped(app, listen(arguments.host, arguments.port))

@@ -2,10 +2,13 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Protocol
+
+import torch
 
 from ..hub.handler import Parameter, Request
 from .limits import CLIENT_GONE, RefusalError
@@ -36,7 +39,7 @@ class Lanes:
     """Quick requests share model calls. Slow ones take turns on a second thread, where they hold up no live chat."""
 
     def __init__(self, answerer: Answerer, metrics: Metrics) -> None:
-        self._quick = _Lane(partial(answerer.answer, quick=True), answerer.batch_size, metrics)
+        self._quick = _Lane(partial(answerer.answer, quick=True), answerer.batch_size, metrics, ThreadPoolExecutor(1))
         self._slow = _Lane(partial(answerer.answer, quick=False), 1, metrics)
 
     async def answer(self, request: Request, body_bytes: int, is_gone: IsGone) -> Any:
@@ -49,10 +52,18 @@ class Lanes:
 
 
 class _Lane:
-    def __init__(self, answer: Callable[[Sequence[Request]], list[Any]], batch_size: int, metrics: Metrics) -> None:
+    """Without a `thread` of its own, each batch gets one that ends with it: see `on_one_core`."""
+
+    def __init__(
+        self,
+        answer: Callable[[Sequence[Request]], list[Any]],
+        batch_size: int,
+        metrics: Metrics,
+        thread: ThreadPoolExecutor | None = None,
+    ) -> None:
         self._answer, self._batch_size, self._metrics = answer, batch_size, metrics
         self._waiting: deque[tuple[Request, IsGone, asyncio.Future]] = deque()
-        self._thread = ThreadPoolExecutor(1)
+        self._thread = thread
         self._draining: asyncio.Task | None = None
 
     def submit(self, request: Request, is_gone: IsGone) -> asyncio.Future:
@@ -65,7 +76,10 @@ class _Lane:
     async def _drain(self) -> None:
         while batch := self._next_batch():
             self._metrics.batch_size.observe(len(batch))
-            work = self._thread.submit(self._answer_each, [request for request, _ in batch])
+            thread = self._thread or ThreadPoolExecutor(1)
+            work = thread.submit(self._answer_each, [request for request, _ in batch])
+            if self._thread is None:
+                thread.shutdown(wait=False)
             for (_, future), answer in zip(batch, await asyncio.wrap_future(work), strict=True):
                 _settle(future, answer)
 
@@ -88,6 +102,21 @@ class _Lane:
             if len(requests) == 1:
                 return [error]
         return [answer for request in requests for answer in self._answer_each([request])]
+
+
+@contextmanager
+def on_one_core() -> Iterator[None]:
+    """For torch's work outside the lanes, such as loading the model.
+
+    A thread keeps its OpenMP workers while it lives. Once there are more than cores, they all sleep between operations
+    instead of spinning, and a live turn takes twice as long.
+    """
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _settle(future: asyncio.Future, answer: Any) -> None:

@@ -1,5 +1,7 @@
 """Encodes the newest turn of many windows in one pass, against the keys and values that each window has kept."""
 
+import math
+import mmap
 from collections.abc import Sequence
 from itertools import chain, islice
 from typing import Any
@@ -12,7 +14,7 @@ from .attention_masks import turn_causal_mask
 from .packed_pass import pack_sizes, run_layers
 
 # A cache grows by this many tokens at a time, so that most turns copy nothing.
-CACHE_STEP = 64
+CACHE_STEP = 128
 
 
 class WindowCache:
@@ -37,9 +39,17 @@ class WindowCache:
         if len(self.turns) > self.stored.shape[4]:
             old, heads, room = self.stored, config.num_attention_heads, -(-len(self.turns) // CACHE_STEP) * CACHE_STEP
             shape = (config.num_hidden_layers, 2, 1, heads, room, config.hidden_size // heads)
-            self.stored = old.new_empty(shape, device=device)
+            self.stored = _own_block(shape, old.dtype, device)
             if used:
                 self.stored[..., :used, :] = old[..., :used, :]
+
+
+def _own_block(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
+    """Memory that returns to the system when it is freed. On the heap, many streams leave gigabytes of gaps."""
+    if device.type != "cpu":
+        return torch.empty(shape, dtype=dtype, device=device)
+    block = mmap.mmap(-1, math.prod(shape) * dtype.itemsize, access=mmap.ACCESS_COPY)
+    return torch.frombuffer(block, dtype=dtype).view(shape)
 
 
 def encode_next_turns(
