@@ -97,7 +97,7 @@ def test_an_edited_message_changes_the_answer(client, classify, edit):
     assert client.ask(CHAT) == approximately(classify(CHAT))
 
 
-@pytest.mark.parametrize("budget", [0, 60_000])
+@pytest.mark.parametrize("budget", [0, 220_000])  # room for three of the eight
 def test_eviction_changes_no_answer(classify, budget):
     chats = [plain(chat(8, seed=seed)) for seed in range(8)]
     expected = classify(chats)
