@@ -46,7 +46,7 @@ class Int8Linear(nn.Module):
         peaks = (rows.abs() if self.zero is None else rows).amax(1, keepdim=True).clamp_(min=self.least_peak)
         factors = torch.div(self.top, peaks)
         scaled = rows * factors if self.zero is None else torch.addcmul(self.zero, rows, factors)
-        sums = _product(scaled.round_().to(torch.int8), self.levels)
+        sums = _product(scaled.round_(), self.levels)
         if self.offsets is not None:
             sums -= self.offsets
         outputs = sums.view(torch.float32).copy_(sums).mul_(peaks)  # in place, to stay in the processor's cache
@@ -54,6 +54,24 @@ class Int8Linear(nn.Module):
         return outputs if inputs.dim() == 2 else outputs.unflatten(0, inputs.shape[:-1])
 
 
+class InPlaceGELU(nn.Module):
+    """GELU on blocks of rows of few heights. oneDNN's kernels for every height would cost a long run 400 MB."""
+
+    def forward(self, rows: Tensor) -> Tensor:
+        count = len(rows)
+        heights = [count & 2**bit for bit in range(5, count.bit_length())]
+        for block in rows.split([*filter(None, heights), count % 32]):
+            torch.ops.aten.gelu_(block)
+        return rows
+
+
 def _product(rows: Tensor, levels: Tensor) -> Tensor:
-    """Without AVX-512 VNNI, torch's integer product is a plain loop, and floats give the same sums far sooner."""
-    return torch._int_mm(rows, levels) if _HAS_INT8_PRODUCT else (rows.float() @ levels.float()).int()
+    """The integer sums for `rows` of whole numbers that int8 can hold."""
+    if not _HAS_INT8_PRODUCT:  # torch's integer product is then a plain loop, and floats give the same sums far sooner
+        return (rows @ levels.float()).int()
+    # oneDNN builds and keeps a kernel for each shape, so there are only eight heights to each doubling.
+    count = len(rows)
+    spare = -count % 2 ** max(0, count.bit_length() - 4)
+    padded = rows.new_empty(count + spare, rows.shape[1], dtype=torch.int8)
+    padded[:count] = rows
+    return torch._int_mm(padded, levels)[:count]

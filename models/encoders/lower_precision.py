@@ -11,7 +11,7 @@ from transformers import PreTrainedModel
 from ...errors import InputError
 from .backbones import BACKBONE_KINDS, first_position
 from .encoder_passes import encode_row_means
-from .int8_linear import Int8Linear
+from .int8_linear import InPlaceGELU, Int8Linear
 
 # The inputs that show int8 which channels are wide: one row of common tokens, drawn with a fixed seed.
 _SAMPLE_LENGTH, _COMMON_TOKENS = 48, 3000
@@ -47,6 +47,7 @@ def _convert(encoder: Any) -> None:
         del attention.self.query, attention.self.key, attention.self.value
         attention.output.dense = Int8Linear(attention.output.dense.weight, attention.output.dense.bias)
         widening.dense = Int8Linear(widening.dense.weight, widening.dense.bias, samples[widening.dense])
+        widening.intermediate_act_fn = InPlaceGELU()
         narrowing.dense = Int8Linear(narrowing.dense.weight, narrowing.dense.bias, after_gelu=True)
     encoder.in_int8 = True
 

@@ -39,7 +39,7 @@ def test_the_int8_encoder_follows_the_backbone(build, model_type):
 @pytest.mark.parametrize("after_gelu", [False, True])
 def test_a_tokens_int8_product_depends_on_no_other_token_or_on_the_processor(monkeypatch, after_gelu):
     torch.manual_seed(0)
-    layer, rows = torch.nn.Linear(64, 48), torch.randn(20, 64) * torch.logspace(-3, 2, 20)[:, None]
+    layer, rows = torch.nn.Linear(64, 48), torch.randn(35, 64) * torch.logspace(-3, 2, 35)[:, None]
     rows = torch.nn.functional.gelu(rows) if after_gelu else rows
     int8 = int8_linear.Int8Linear(layer.weight, layer.bias, after_gelu=after_gelu)
     together = int8(rows)
@@ -47,6 +47,12 @@ def test_a_tokens_int8_product_depends_on_no_other_token_or_on_the_processor(mon
     assert_close(torch.cat([int8(row[None]) for row in rows]), together)
     monkeypatch.setattr(int8_linear, "_HAS_INT8_PRODUCT", False)
     assert_close(int8(rows), together)
+
+
+@pytest.mark.parametrize("count", [0, 1, 32, 33, 1001])
+def test_gelu_in_blocks_reaches_every_row_once(count):
+    rows = torch.randn(count, 8, generator=torch.Generator().manual_seed(0))
+    assert_close(int8_linear.InPlaceGELU()(rows.clone()), torch.nn.functional.gelu(rows))
 
 
 def test_a_wide_channel_leaves_the_others_their_levels():
