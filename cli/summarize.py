@@ -6,12 +6,11 @@ from pathlib import Path
 
 from compm.analysis.negativity import negative_labels
 from compm.analysis.summaries import Question
-from compm.data.atomic import replacing
-from compm.data.tables.table import Table
-from compm.data.writing import WRITERS, check_fits_workbook
+from compm.data.writing import WRITERS
 
 from .inputs import checked_output
 from .predictions import Predictions
+from .sheets import write_sheet
 from .terminal import print_csv, print_summary
 
 
@@ -24,11 +23,7 @@ def run(arguments: Namespace) -> None:
     summary = question.answer(predictions.results(), negative)
 
     if output:
-        if output.suffix.lower() == ".xlsx":
-            check_fits_workbook(Table(summary.header, [*summary.rows()]), labels=0)
-        with replacing(output) as temporary:
-            WRITERS[output.suffix.lower()](summary, temporary)
-        print(f"Wrote {output} (rows: {len(summary.columns[0]):,})", file=sys.stderr)
+        write_sheet(summary, output)
     elif sys.stdout.isatty():
         print_summary(summary)
     else:

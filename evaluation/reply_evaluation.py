@@ -65,7 +65,7 @@ def evaluate_replies(
     for record, scores in zip(records, measured, strict=True):
         record |= {"log_likelihood": float(scores.log_likelihoods[0]), "tokens": int(scores.token_counts[0])}
         if ranks:
-            merits = scores.choice_logits if classifies else scores.per_token
+            merits = scores.preference
             record["rank"] = int((merits >= merits[0]).sum())  # a tie counts against the true reply
     report: dict[str, Any] = {"available_replies": sum(map(len, everything)), "shuffle": shuffle, "scorers": scorers}
     if ranks:

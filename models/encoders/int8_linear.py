@@ -39,8 +39,7 @@ class Int8Linear(nn.Module):
         self.steps = steps[:, 0] / self.top
         self.offsets = GELU_ZERO * self.levels.sum(0, dtype=torch.int32) if after_gelu else None
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        rows = inputs if inputs.dim() == 2 else inputs.flatten(0, -2)
+    def forward(self, rows: Tensor) -> Tensor:
         if self.smoothing is not None:
             rows = torch.addcmul(self.smoothing[0], rows, self.smoothing[1])
         peaks = (rows.abs() if self.zero is None else rows).amax(1, keepdim=True).clamp_(min=self.least_peak)
@@ -50,8 +49,7 @@ class Int8Linear(nn.Module):
         if self.offsets is not None:
             sums -= self.offsets
         outputs = sums.view(torch.float32).copy_(sums).mul_(peaks)  # in place, to stay in the processor's cache
-        torch.addcmul(self.bias, outputs, self.steps, out=outputs)
-        return outputs if inputs.dim() == 2 else outputs.unflatten(0, inputs.shape[:-1])
+        return torch.addcmul(self.bias, outputs, self.steps, out=outputs)
 
 
 class InPlaceGELU(nn.Module):

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from transformers import PreTrainedModel
 
 from ...errors import InputError
-from .backbones import BACKBONE_KINDS, first_position
+from .backbones import BACKBONE_KINDS, usable_positions
 from .encoder_passes import encode_row_means
 from .int8_linear import InPlaceGELU, Int8Linear
 
@@ -55,7 +55,7 @@ def _convert(encoder: Any) -> None:
 def _sample_inputs(encoder: Any) -> dict[nn.Module, Tensor]:
     """What reaches each linear layer. The wide channels are a property of the weights, so any tokens show them."""
     config, samples = encoder.config, {}
-    length = min(_SAMPLE_LENGTH, config.max_position_embeddings - first_position(config))
+    length = min(_SAMPLE_LENGTH, usable_positions(config))
     ids = torch.randint(min(_COMMON_TOKENS, config.vocab_size), (1, length), generator=torch.Generator().manual_seed(0))
     with ExitStack() as hooks:
         for layer in encoder.encoder.modules():

@@ -78,7 +78,7 @@ def run_layers(encoder: Any, tokens: Tensor, places: Tensor, attend: Attend, rea
 
 def _projected(attention: Any, states: Tensor) -> Tensor:
     shape = (len(states), 3, attention.num_attention_heads, -1)
-    if hasattr(attention, "query_key_value"):  # in lower precision they are one product
+    if hasattr(attention, "query_key_value"):  # in int8 they are one product
         return attention.query_key_value(states).view(shape)
     return torch.stack([attention.query(states), attention.key(states), attention.value(states)], 1).view(shape)
 
