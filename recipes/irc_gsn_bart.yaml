@@ -12,11 +12,12 @@ attention_dropout: 0
 dropout: 0
 lora_rank: 16
 learning_rate: 5e-4
+memory_learning_rate: 3e-4
 warmup_steps: 0.03
-num_train_epochs: 1
+num_train_epochs: 0.4
 per_device_train_batch_size: 4
 per_device_eval_batch_size: 8
 bf16: true
 save_strategy: steps
-save_steps: 0.25
-sample: 200
+save_steps: 0.5
+sample: 20

@@ -34,8 +34,11 @@ def with_lora(
 
 
 def halve_frozen_layers(model: torch.nn.Module) -> None:
-    """Casts the weights under LoRA to bfloat16 once, as autocast would at every call. They are saved in float32."""
+    """Casts frozen products' weights to bfloat16 once, as autocast would at every call. They are saved in float32."""
     for module in model.modules():
         if isinstance(module, LoraLayer):
             module.get_base_layer().to(torch.bfloat16)
             module.cast_input_dtype_enabled = False  # to float32, only for autocast to cast it back
+        elif isinstance(module, PreTrainedModel) and isinstance(head := module.get_output_embeddings(), torch.nn.Linear):
+            if not head.weight.requires_grad:  # a new parameter, so that tied embeddings keep theirs
+                head.weight = torch.nn.Parameter(head.weight.to(torch.bfloat16), requires_grad=False)

@@ -11,7 +11,7 @@ from transformers import PreTrainedModel
 
 from .attention_masks import turn_causal_mask
 from .backbones import backbone_kind, first_position
-from .cpu_kernels import cpu_kernels
+from .cpu_kernels import cpu_kernels, recomputes_layers
 from .packed_pass import encode_packed, packs
 
 # Per device type: the most tokens in one encoder call, and the padding that costs as much as one more call.
@@ -79,7 +79,7 @@ def can_pack(encoder: PreTrainedModel, device: torch.device) -> bool:
     """Whether rows can be laid end to end: on a CPU, unless FSDP or checkpointing hooks into the layers' calls."""
     if device.type != "cpu" or not backbone_kind(encoder.config).turn_causal or is_sharded(encoder):
         return False
-    return not (encoder.training and any(getattr(part, "gradient_checkpointing", False) for part in encoder.modules()))
+    return not recomputes_layers(encoder)
 
 
 def _encode_padded(

@@ -57,7 +57,7 @@ def encode_packed(
 
 def run_layers(encoder: Any, tokens: Tensor, places: Tensor, attend: Attend, read: Tensor, layers: int = 1) -> Tensor:
     """The mean state, in the last `layers` layers, of the tokens at `read`. `places` count from each row's start."""
-    with cpu_kernels(encoder, tokens.device):
+    with cpu_kernels(encoder, tokens.device, own_attention=True):
         positions = places + first_position(encoder.config)
         types = torch.zeros_like(tokens)[None]
         states = encoder.embeddings(input_ids=tokens[None], position_ids=positions[None], token_type_ids=types)[0]

@@ -1,6 +1,5 @@
 """Lets a pretrained decoder attend to the words of all of a reply's context turns."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,8 +80,7 @@ def reply_losses(
 ) -> Tensor:
     """The loss of each reply's `labels` after its `ids`, summed. Reply i reads row `owners[i]` of the context."""
     losses = torch.zeros(len(labels), device=labels.device)
-    # Gradient checkpointing would recompute a training pass outside the faster kernels, with other dropout masks.
-    with nullcontext() if backbone.training else cpu_kernels(backbone, labels.device):
+    with cpu_kernels(backbone, labels.device):
         for rows, width in length_groups(backbone, labels != IGNORED_LABEL, _DECODER_GROUP):
             words = int(context.mask[owners[rows]].sum(1).max())
             read = ContextWords(*(part[:, :words].index_select(0, owners[rows]) for part in context.to_tuple()))

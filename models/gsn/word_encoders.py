@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel
 
+from ..encoders.cpu_kernels import cpu_kernels
 from ..encoders.encoder_passes import encode_row_means, length_groups, with_bounded_memory
 from .configuration_gsn import GSNConfig
 
@@ -71,7 +72,8 @@ def encode_words(
 
 def _mean_pooled(encoder: PreTrainedModel) -> Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]:
     def encode(ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        states = encoder(input_ids=ids, attention_mask=mask).last_hidden_state
+        with cpu_kernels(encoder, ids.device):
+            states = encoder(input_ids=ids, attention_mask=mask).last_hidden_state
         return states, (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
     return encode

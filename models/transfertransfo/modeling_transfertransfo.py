@@ -30,6 +30,7 @@ from ..base.modeling_base import (
 from ..base.token_rows import IGNORED_LABEL
 from ..encoders.attention_masks import shared_prefix_mask
 from ..encoders.backbones import hub_id, load_pretrained, prepare_language_model
+from ..encoders.cpu_kernels import cpu_kernels
 from ..encoders.encoder_passes import length_groups, with_bounded_memory
 from .beam_cache import BeamCache
 from .configuration_transfertransfo import MARKERS, TransferTransfoConfig
@@ -159,7 +160,8 @@ class TransferTransfoModel(TransferTransfoPreTrainedModel):
         """Encodes rows in which each candidate sees itself and its part of the context, as if it stood alone."""
         if self.config.shares_context:
             mask = shared_prefix_mask(candidates, 0, context_lengths, self.get_input_embeddings().weight.dtype)
-        return self._encode(ids, positions, states, mask, None)
+        with cpu_kernels(self.language_model, ids.device):
+            return self._encode(ids, positions, states, mask, None)
 
     def _encode(self, ids: Tensor, positions: Tensor, states: Tensor, mask: Tensor | None, cache: Any) -> Tensor:
         marker = ids - self.config.first_marker_id
