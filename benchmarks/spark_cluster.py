@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -51,4 +51,9 @@ def driver_process() -> psutil.Process:
 
 
 def executor_processes() -> list[psutil.Process]:
-    return [child for child in driver_process().children() if "--executor-id" in child.cmdline()]
+    executors = []
+    for child in driver_process().children():
+        with suppress(psutil.NoSuchProcess):  # the driver's short commands end at any moment
+            if "--executor-id" in child.cmdline():
+                executors.append(child)
+    return executors

@@ -45,6 +45,7 @@ from .configuration_gsn import GSNConfig
 from .encoder_decoders import ENCODER_DECODERS, build_encoder_decoder, is_encoder_decoder, load_encoder_decoder
 from .pretrained_decoder import ContextCache, ContextWords, TurnConditioner, decoder_logits, reply_losses
 from .processing_gsn import GSNProcessor, backbone_tokenizer, end_id, start_id
+from .thread_places import thread_places
 from .turn_encoders import EdgeGRU, GraphFlow, TimeOrderGRU
 from .word_encoders import BiLSTMEncoder, encode_words
 
@@ -273,7 +274,11 @@ class GSNForResponseGeneration(GSNPreTrainedModel, ReplyWriter, GenerationMixin)
         is_turn, answered = graphs["speaker_ids"] >= 0, graphs["answered"]
         if self.config.has_pretrained_decoder:
             is_word, places = graphs["attention_mask"][graphs["turn_rows"]].bool(), self.gsn.places(is_turn, answered)
-            return self.conditioner(output.word_states, is_word, output.last_hidden_state[is_turn], places, is_turn)
+            states, in_thread = output.last_hidden_state[is_turn], None
+            if self.config.turn_encoder == "graph":
+                speakers, links = graphs["speaker_ids"], graphs["reply_edges"]
+                in_thread = thread_places(speakers, links, answered, self.config.speaker_flow)
+            return self.conditioner(output.word_states, is_word, states, places, in_thread, is_turn)
         rows = torch.arange(len(answered), device=answered.device)
         columns = is_turn.nonzero()[answered, 1]
         turn_states = torch.stack([grid[rows, columns] for grid in output.hidden_states[1:] or output.hidden_states], 1)

@@ -14,6 +14,7 @@ from ..base.token_rows import IGNORED_LABEL
 from ..encoders.cpu_kernels import cpu_kernels
 from ..encoders.encoder_passes import length_groups
 from .configuration_gsn import GSNConfig
+from .thread_places import THREAD_PLACES
 
 # The most reply tokens in one call, and the padding that costs as much as one more call.
 _DECODER_GROUP = (512, 48)
@@ -33,18 +34,24 @@ class ContextWords(ModelOutput):
 
 
 class TurnConditioner(nn.Module):
-    """Adds to each word a projection of its turn's state, and a vector for its turn's place. Both start at zero."""
+    """Adds to each word a projection of its turn's state, and vectors for its turn's places. All start at zero."""
 
     def __init__(self, config: GSNConfig) -> None:
         super().__init__()
         self.projection = nn.Parameter(torch.empty(config.hidden_size, config.hidden_size))
         self.places = nn.Parameter(torch.empty(config.place_count, config.hidden_size))
+        if config.turn_encoder == "graph":
+            self.thread_places = nn.Parameter(torch.empty(THREAD_PLACES, config.hidden_size))
 
-    def forward(self, words: Tensor, is_word: Tensor, states: Tensor, places: Tensor, is_turn: Tensor) -> ContextWords:
+    def forward(
+        self, words: Tensor, is_word: Tensor, states: Tensor, places: Tensor, in_thread: Tensor | None, is_turn: Tensor
+    ) -> ContextWords:
         """All but `is_turn`, which is (replies, turns), have a row per turn, counted through the batch."""
         # At length 1, neither a turn's number of neighbours nor the model's width sets the size of a training step.
         from_states = nn.functional.linear(nn.functional.normalize(states), self.projection)
         shifts = from_states + self.places.index_select(0, places)
+        if in_thread is not None:
+            shifts = shifts + self.thread_places.index_select(0, in_thread)
         lengths = pad_by_mask(is_word.sum(1), is_turn).sum(1, keepdim=True)
         mask = torch.arange(int(lengths.max()), device=lengths.device) < lengths
         return ContextWords(pad_by_mask((words + shifts[:, None])[is_word], mask), mask)

@@ -4,6 +4,7 @@ import random
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 import psutil
@@ -145,8 +146,10 @@ def test_a_worker_loads_the_model_once_and_takes_one_core(spark, checkpoint):
 
 
 def test_the_cluster_listens_only_on_loopback(spark):
-    processes = [driver_process(), *driver_process().children(recursive=True)]
-    listening = [c.laddr.ip for p in processes for c in p.net_connections() if c.status == psutil.CONN_LISTEN]
+    listening = []
+    for process in (driver_process(), *driver_process().children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):  # workers come and go
+            listening += [c.laddr.ip for c in process.net_connections() if c.status == psutil.CONN_LISTEN]
     assert {address.removeprefix("::ffff:") for address in listening} == {"127.0.0.1"}
 
 
@@ -171,7 +174,8 @@ def test_a_killed_executor_changes_nothing(spark, checkpoint, classify, tmp_path
             time.sleep(0.05)
         [executor] = set(executor_processes()) & set(psutil.Process(int(stalled[0].stem)).parents())
         for process in (executor, *executor.children(recursive=True)):
-            process.kill()
+            with suppress(psutil.NoSuchProcess):  # a worker may end with its executor
+                process.kill()
         assert_same(running.result(), rows, classify)
 
 

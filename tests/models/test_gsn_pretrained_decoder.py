@@ -39,6 +39,16 @@ def plain_likelihood(backbone, tokenizer, reply, **inputs):
     return scores[int(backbone.config.model_type == "bart") :].sum()
 
 
+def plain_thread_place(turns, answered, index):
+    def upwards(start):
+        return [] if start is None else [start, *upwards(turns[start].reply_to)]
+
+    line = upwards(answered)
+    place = min(2 + line.index(index), 5) if index in line else int(answered in upwards(index))
+    voices = [turns[own].speaker for own in line[:2]]
+    return place + 6 * (1 + voices.index(turns[index].speaker) if turns[index].speaker in voices else 0)
+
+
 @BACKBONES
 def test_batched_replies_equal_a_loop_over_replies_and_turns(build_gsn, model_type):
     respond = build_gsn(model_type, graph_iterations=2)
@@ -53,9 +63,11 @@ def test_batched_replies_equal_a_loop_over_replies_and_turns(build_gsn, model_ty
         places = [8 + index - exchange.reply_to for index in range(len(turns))]
         marks = model.gsn.place_embeddings.weight[places]
         starts = [layer_norm(own.mean(0), [32]) + mark for own, mark in zip(words, marks, strict=True)]
+        in_thread = [plain_thread_place(turns, exchange.reply_to, index) for index in range(len(turns))]
+        shifts = conditioner.places[places] + conditioner.thread_places[in_thread]
         informed = [
-            own + conditioner.projection @ (state / state.norm()) + conditioner.places[place]
-            for own, state, place in zip(words, plain_flow(model.gsn, starts, turns), places, strict=True)
+            own + conditioner.projection @ (state / state.norm()) + shift
+            for own, state, shift in zip(words, plain_flow(model.gsn, starts, turns), shifts, strict=True)
         ]
         return plain_likelihood(backbone, tokenizer, exchange.reply, encoder_outputs=(torch.cat(informed)[None],))
 
@@ -105,6 +117,12 @@ def test_only_the_graph_hears_links_and_speakers(build_gsn, turn_encoder, hears)
 
     changes = {"text": "red", "speaker": "a newcomer", "reply_to": 0}
     assert {name for name, value in changes.items() if not torch.equal(logits(**{name: value}), logits())} == hears
+
+
+def test_the_graph_is_not_told_who_replies(build_gsn):
+    respond, turns = build_gsn("bart"), linked_chat(6, seed=0)
+    first, *others = (respond.model(**respond.processor(turns, speaker=f"person {n}")).logits for n in range(4))
+    assert all(torch.equal(first, other) for other in others)
 
 
 def test_a_long_turn_keeps_its_last_words_between_its_special_tokens(build_gsn):

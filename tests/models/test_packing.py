@@ -7,6 +7,7 @@ import torch
 from tiny import chat
 from torch.nn import functional
 from torch.testing import assert_close
+from transformers import AutoModel
 
 from compm.models.encoders import cpu_kernels, encoder_passes, packed_pass
 from compm.models.encoders.backbones import BACKBONE_KINDS
@@ -113,6 +114,36 @@ def test_dropout_drops_its_share_and_keeps_the_mean(rate):
     assert (dropped == 0).float().mean() == pytest.approx(rate, abs=0.003)
     assert dropped.max() == pytest.approx(1 / (1 - rate), rel=1e-3)
     assert torch.equal(cpu_kernels.dropout(ones, rate, training=False), ones)
+
+
+@pytest.mark.parametrize("halved", [False, True])
+@pytest.mark.parametrize("kind", ["none", "boolean", "additive", "keys"])
+def test_attention_equals_torchs(monkeypatch, halved, kind):
+    monkeypatch.setattr(cpu_kernels, "ATTENTION_SPAN", 4)
+    torch.manual_seed(0)
+    parts = [torch.randn(2, 3, 11, 8, requires_grad=True) for _ in range(3)]
+    seen = ((torch.rand(2, 1, 11, 11) < 0.2) | torch.eye(11, dtype=torch.bool)).tril()
+    added = torch.where(seen, torch.randn(11, 11), torch.finfo(torch.float32).min)
+    mask = {"none": None, "boolean": seen, "additive": added, "keys": seen[:, :, -1:]}[kind]
+    expected = with_gradients(functional.scaled_dot_product_attention(*parts, mask, scale=0.3), parts)
+    with torch.autocast("cpu", enabled=halved):
+        output = cpu_kernels.attention(*parts, mask, scale=0.3).float()
+    assert_close(with_gradients(output, parts), expected, atol=0.08 if halved else 1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("model_type", ["roberta", "modernbert"])
+def test_checkpointed_layers_repeat_their_dropout(backbone, model_type):
+    encoder = AutoModel.from_pretrained(backbone(model_type, dropout=0.3)).train()
+    encoder.gradient_checkpointing_enable()
+    ids, weight = torch.arange(10, 30)[None], encoder.get_input_embeddings().weight
+
+    def gradient(encode):
+        torch.manual_seed(0)
+        return torch.autograd.grad(encode()[0, 0], weight)
+
+    ours = gradient(lambda: encoder_passes.encode_row_means(encoder, ids, torch.ones_like(ids)))
+    encoder.gradient_checkpointing_disable()
+    assert_close(ours, gradient(lambda: encoder(ids).last_hidden_state.mean(1)))
 
 
 def test_the_kernels_hold_only_inside_and_on_one_thread():
