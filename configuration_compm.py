@@ -105,7 +105,7 @@ class CoMPMConfig(ConversationConfig):
             raise InputError(f"carried_tokens is {self.carried_tokens}; use 0 to {self.max_context_length - 1}")
         for backbone in filter(None, (self.context_config, self.memory_config)):
             backbone.use_cache = False
-            if backbone_kind(backbone).turn_causal:
+            if backbone_kind(backbone).bert_layers:
                 backbone.is_decoder = False  # or the memory encoder would read only left to right
 
 

@@ -333,7 +333,7 @@ class CoMPMStreamState(StreamState):
         for segment in context.segments(speakers, texts):
             if context.add(segment):
                 self.cache.clear()
-        return context.window[-1:] if self.cache.turns else [[context.builder.cls_id], *context.window]
+        return context.window[-1:] if self.cache.turns else [[context.builder.opening_id], *context.window]
 
     def _must_remember(self, speaker: str) -> bool:
         return len(self.waiting) >= MAX_WAITING_TURNS or any(who == speaker for who, _ in self.waiting)

@@ -209,7 +209,7 @@ def _windows(context: OnePassContext, speakers: Sequence[int], texts: Sequence[s
     for index, segment in enumerate(context.segments(speakers, texts)):
         new_segments = [segment]
         if context.add(segment) or index == 0:
-            input_ids.append([context.builder.cls_id])
+            input_ids.append([context.builder.opening_id])
             turn_ids.append([-1])
             first_targets.append(index)
             new_segments = context.window

@@ -81,7 +81,7 @@ def _stage_plain_model(model: str | os.PathLike, folder: Path) -> None:
 
 def _stage_pipeline(model: str | os.PathLike, folder: Path, task: str | None) -> None:
     pipeline = open_pipeline(model, task, device="cpu")
-    pipeline.save_pretrained(folder)
+    pipeline.save_pretrained(folder, adapter=pipeline.model.opened_adapter)
     bundle = find_bundle(model, task)
     card = Path(model) / "README.md" if bundle is None else bundle.card
     if card.is_file():

@@ -1,5 +1,3 @@
-import functools
-
 import pytest
 import torch
 import transformers
@@ -31,10 +29,12 @@ transformers.logging.disable_progress_bar()
 @pytest.fixture(scope="session")
 def backbone(tmp_path_factory):
     """Gives the folder of a tiny backbone of a model type."""
+    folders = {}
 
-    @functools.cache
     def folder(model_type="roberta", **settings):
-        return save_backbone(tmp_path_factory.mktemp(model_type), model_type, **settings)
+        if (key := repr((model_type, settings))) not in folders:
+            folders[key] = save_backbone(tmp_path_factory.mktemp(model_type), model_type, **settings)
+        return folders[key]
 
     return folder
 

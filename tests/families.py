@@ -5,6 +5,10 @@ EMOTION_MODELS = {
     "compm-roberta": lambda get: get("build")("roberta"),
     "compm-bert": lambda get: get("build")("bert", memory_size=16),
     "compm-xlmr": lambda get: get("build")("xlm-roberta", memory="none"),
+    "compm-modernbert-deberta": lambda get: get("build")(
+        "modernbert", turn_decay=1, memory_backbone=get("backbone")("deberta-v2", width=16)
+    ),
+    "compm-qwen3": lambda get: get("build")("qwen3", memory_size=16),
     "compm-per-turn-roberta": lambda get: get("build")("roberta", context_mode="per_turn", memory="trained"),
     "compm-per-turn-gpt2-bert": lambda get: get("build")(
         "gpt2", context_mode="per_turn", memory_backbone=get("backbone")("bert", width=16)
@@ -36,6 +40,7 @@ TRAINED_MODELS = {
         "roberta",
         f"--model compm --memory frozen --memory_dropout 0 --lora_rank 4 --teacher TEACHER {LOSSES}",
     ),
+    "compm-llama-lora": ("llama", "--model compm --memory none --lora_rank 4"),
     "compm-hcl": (
         "roberta",
         f"--model compm --memory none --curriculum hcl --curriculum_share 1 --curriculum_buckets 3 {LOSSES}",

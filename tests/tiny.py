@@ -27,6 +27,16 @@ LLAMA_SHAPED = {
     "qwen2": {"num_key_value_heads": 1, "tie_word_embeddings": False, "vocab_size": 448},
     "qwen3": {"num_key_value_heads": 1, "tie_word_embeddings": True, "vocab_size": 448, "head_dim": 8},
 }
+# What makes each like its real checkpoints, with windows small enough to matter.
+_OWN_FIELDS = LLAMA_SHAPED | {
+    "modernbert": {"local_attention": 12},
+    "deberta-v2": {
+        "relative_attention": True,
+        "pos_att_type": ["p2c", "c2p"],
+        "position_buckets": 8,
+        "conv_kernel_size": 3,
+    },
+}
 _TEXT = [*WORDS, "<s1> <s2> <s3> A: B: C: D: 0123456789 .,!?"] * 20
 
 
@@ -121,7 +131,7 @@ def _tokenizer(model_type):
     return BertTokenizer(vocab={piece: i for i, piece in enumerate(dict.fromkeys(pieces))}, do_lower_case=False)
 
 
-def save_backbone(folder, model_type, width=32, dropout=0.0, spread=0.2, positions=66, layers=2, tokens=()):
+def save_backbone(folder, model_type, width=32, dropout=0.0, spread=0.2, positions=66, layers=2, tokens=(), **fields):
     """A wide `spread` of weights makes the outputs depend visibly on the input."""
     tokenizer = _tokenizer(model_type)
     tokenizer.add_tokens(list(tokens))
@@ -147,7 +157,7 @@ def save_backbone(folder, model_type, width=32, dropout=0.0, spread=0.2, positio
         bos_token_id=0,
         **({**bart, "eos_token_id": tokenizer.eos_token_id} if model_type == "bart" else {"eos_token_id": 0}),
     )
-    config.update(LLAMA_SHAPED.get(model_type, {}))
+    config.update(_OWN_FIELDS.get(model_type, {}) | fields)
     for name in vars(config):
         if "drop" in name and isinstance(getattr(config, name), float):
             setattr(config, name, dropout)

@@ -42,6 +42,7 @@ class TuningArguments:
     lora_rank: int = setting(0, "The rank of LoRA on the backbones' linear layers; 0 trains all their weights.")
     lora_alpha: int | None = setting(None, "LoRA's scale. By default twice the rank.")
     lora_dropout: float = setting(0.0, "Dropout on LoRA's input.")
+    adapter_only: bool = setting(False, "Saves what LoRA learns without its backbone, which then comes from the Hub.")
     head_learning_rate: float | None = setting(None, "For the heads. By default 5e-4, or --learning_rate if higher.")
     memory_learning_rate: float = setting(1e-4, "For compm's memory GRU, and gsn's graph for emotions, BART or T5.")
     teacher: list[str] | None = _several("Emotions: trained models with the same labels, whose mean is learnt too.")

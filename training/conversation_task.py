@@ -5,6 +5,7 @@ from typing import Any
 from torch import nn
 
 from ..models.base.modeling_base import ConversationPreTrainedModel
+from ..models.encoders.backbones import hub_id
 from ..pretrained.loading import explain_failure, load_model
 from .arguments import Arguments, ModelArguments
 from .families.family import Family
@@ -29,6 +30,10 @@ class ConversationTask(Task):
     @property
     def is_new_model(self) -> bool:
         return self.arguments.model.model in FAMILIES[self.name]
+
+    def can_save_adapter(self) -> bool:
+        backbone = self.arguments.model.settings.get("backbone")
+        return bool(self.arguments.tuning.lora_rank and self.is_new_model and backbone and hub_id(backbone))
 
     def read_splits(self) -> Splits:
         linked = self.family.config.reads_reply_links

@@ -23,7 +23,7 @@ from ..models.base.file_modes import with_usual_modes
 from .arguments import Arguments
 from .command_line import parse_arguments
 from .loggers import OpenLoggers, finish_wandb_run
-from .lora import halve_frozen_layers
+from .lora import halve_frozen_layers, save_adapter
 from .run_folder import (
     RUN_FILE,
     checkpoint_to_resume,
@@ -146,7 +146,7 @@ def _fit_and_save(task: Task, run: dict[str, Any], checkpoint: Path | None) -> N
     with closing(OpenLoggers()) as loggers:
         weights = _trained_weights(task, run, checkpoint, loggers)
         if task.arguments.training.should_save:
-            _save_model(task, weights)
+            _save_model(task, weights, run)
             del weights
             scores = task.assess(folder, run)
             write_json(folder / SCORES_FILE, scores)  # last, because it marks the run as finished
@@ -154,12 +154,15 @@ def _fit_and_save(task: Task, run: dict[str, Any], checkpoint: Path | None) -> N
             logger.info("The model and its scores are in %s", folder)
 
 
-def _save_model(task: Task, weights: Any) -> None:
+def _save_model(task: Task, weights: Any, run: dict[str, Any]) -> None:
     """A new model takes the weights, because the trained one may be sharded over the processes."""
     folder, (model, processor) = task.arguments.output_dir, _starting_point(task)
     trained = {name: weights[name] for name, weight in model.named_parameters() if weight.requires_grad}
     model.load_state_dict(trained, strict=False)
-    (model.merge_and_unload() if task.arguments.tuning.lora_rank else model).save_pretrained(folder)
+    if task.arguments.tuning.adapter_only:
+        save_adapter(model, folder, run["weights"])
+    else:
+        (model.merge_and_unload() if task.arguments.tuning.lora_rank else model).save_pretrained(folder)
     processor.save_pretrained(folder)
     with_usual_modes(*folder.glob("*.safetensors"))
 

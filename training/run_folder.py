@@ -52,7 +52,7 @@ _RECIPE_FIELDS = (
     "bf16",
     "metric_for_best_model",
 )
-_NOT_RECIPE = ("cpu_threads", "feature_cache", "seeds")
+_NOT_RECIPE = ("adapter_only", "cpu_threads", "feature_cache", "seeds")
 # They change the final scores and not the model, so a run resumes with others.
 _SCORED_ONLY = ("splits", "test_data")
 

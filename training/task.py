@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Protocol
 from torch import nn
 from transformers import PreTrainedTokenizerBase
 
+from ..errors import InputError
 from ..models.base.processing_base import ConversationProcessor
 from .arguments import Arguments, ModelArguments
 from .model_flags import Flags
@@ -39,6 +40,13 @@ class Task(ABC):
 
     def __init__(self, arguments: Arguments) -> None:
         self.arguments = arguments
+        if arguments.tuning.adapter_only and not self.can_save_adapter():
+            raise InputError(
+                "--adapter_only needs --lora_rank, and a new compm, gsn or transfertransfo whose --backbone is a Hub id"
+            )
+
+    def can_save_adapter(self) -> bool:
+        return False
 
     @classmethod
     @abstractmethod

@@ -29,6 +29,7 @@ class ConversationConfig(CarriesOwnCode, PreTrainedConfig):
         format_version: The layout of the saved folder. A newer one than this code knows is refused.
         conversation_task: "emotion" or "response".
         backbone: The Hub id of the pretrained model that this one started from, for its card.
+        adapter_sources: If the folder holds only an adapter, the Hub id and commit of each part's backbone.
         reads_later_turns: Whether a turn's scores depend on the turns after it. Such a model cannot stream.
         calibration_temperature: Divides the logits. Training fits it on validation data.
     """
@@ -43,6 +44,7 @@ class ConversationConfig(CarriesOwnCode, PreTrainedConfig):
     format_version: int = FORMAT_VERSION
     conversation_task: str = EMOTION
     backbone: str | None = None
+    adapter_sources: dict[str, dict[str, str]] | None = None
     reads_later_turns: bool = False
     calibration_temperature: float = 1.0
     spell_emoji: bool = setting(True, "Reads each emoji as its Unicode name in brackets.", "emotions")
@@ -55,7 +57,7 @@ class ConversationConfig(CarriesOwnCode, PreTrainedConfig):
             )
         # Format 2 added CoMPM's `turn_decay`, whose default of 0 is what format 1 computes.
         # Format 3 added `spell_emoji`, which earlier models did not learn. A reply model must write emoji as they are.
-        # Format 4 added CoMPM's `carried_tokens`, whose default of 0 is what earlier ones compute, and more backbones.
+        # Format 4 added backbones, adapters and CoMPM's `carried_tokens`, whose default of 0 is the earlier rule.
         self.spell_emoji = self.spell_emoji and self.format_version >= 3 and self.conversation_task == EMOTION
         self.format_version = FORMAT_VERSION
         if self.conversation_task not in self.task_classes:

@@ -10,13 +10,15 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
-from transformers import GenerationMixin, PreTrainedModel, initialization
-from transformers.utils import ModelOutput
+from transformers import GenerationConfig, GenerationMixin, PreTrainedConfig, PreTrainedModel, initialization
+from transformers.utils import ModelOutput, cached_file
 
 from ...data.conversation import Turn
 from ...errors import InputError
 from ...remote_code import CarriesOwnCode, write_code
+from .adapters import ADAPTER_FILE, with_backbones
 from .configuration_base import ConversationConfig
 from .file_modes import with_usual_modes
 from .processing_base import ConversationProcessor
@@ -67,6 +69,7 @@ class ConversationPreTrainedModel(CarriesOwnCode, PreTrainedModel):
 
     Attributes:
         find_processor: Loads the processor that goes with this model, from where the model came from.
+        opened_adapter: The tensors of the adapter that it was opened from, if it was.
     """
 
     config: ConversationConfig
@@ -75,15 +78,31 @@ class ConversationPreTrainedModel(CarriesOwnCode, PreTrainedModel):
     _supports_sdpa = True
 
     find_processor: Callable[[], ConversationProcessor] | None = None
+    opened_adapter: dict[str, Tensor] | None = None
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
-        loaded: Any = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
-        if pretrained_model_name_or_path is not None:
-            place = {name: kwargs[name] for name in (*HUB_ARGUMENTS, "subfolder") if name in kwargs}
-            place["trust_remote_code"] = False  # its class is at hand, and transformers would stop to ask
-            model = loaded[0] if isinstance(loaded, tuple) else loaded
-            model.find_processor = partial(cls.processor_class.from_pretrained, pretrained_model_name_or_path, **place)
+        name, adapter = pretrained_model_name_or_path, None
+        if name is None:
+            return super().from_pretrained(None, *args, **kwargs)
+        place = {key: kwargs[key] for key in (*HUB_ARGUMENTS, "subfolder") if key in kwargs}
+        config: Any = kwargs.get("config")
+        if not isinstance(config, PreTrainedConfig):
+            config = cls.config_class.from_pretrained(config or name, **place)  # pyright: ignore[reportOptionalMemberAccess]
+        if config.adapter_sources:
+            adapter = load_file(str(cached_file(name, ADAPTER_FILE, **place)))
+            hub = {key: place[key] for key in ("token", "cache_dir", "local_files_only") if key in place}
+            # Without a name, transformers would give these to the model and not to its config.
+            config.update({key: kwargs.pop(key) for key in vars(config).keys() & kwargs.keys() - {"dtype"}})
+            kwargs |= {"config": config, "state_dict": with_backbones(adapter, config.adapter_sources, hub)}
+        loaded: Any = super().from_pretrained(name if adapter is None else None, *args, **kwargs)
+        model = loaded[0] if isinstance(loaded, tuple) else loaded
+        if adapter is not None:
+            model.opened_adapter, model.name_or_path, model.config.name_or_path = adapter, str(name), name
+            if model.can_generate():
+                model.generation_config = GenerationConfig.from_pretrained(name, **place)
+        # Its class is at hand, and transformers would stop to ask.
+        model.find_processor = partial(cls.processor_class.from_pretrained, name, trust_remote_code=False, **place)
         return loaded
 
     def own_processor(self) -> ConversationProcessor | None:
@@ -101,19 +120,31 @@ class ConversationPreTrainedModel(CarriesOwnCode, PreTrainedModel):
         save_directory: str | os.PathLike,
         *args: Any,
         processor: ConversationProcessor | None = None,
+        adapter: dict[str, Tensor] | None = None,
         **kwargs: Any,
     ) -> None:
-        """Saves a whole checkpoint: config, weights, code, and `processor`, which is by default the model's own."""
+        """Saves a whole checkpoint: config, weights, code, and `processor`, which is by default the model's own.
+
+        An `adapter`, such as the `opened_adapter`, is written in place of the weights.
+        """
         if kwargs.get("push_to_hub"):
             # transformers would upload only the files that it writes itself.
             raise InputError("save_pretrained does not upload this model; call push_to_hub(repository) instead")
         writes = kwargs.get("is_main_process", True)
         if writes and (processor := processor or self.own_processor()) is not None:
             processor.save_pretrained(save_directory)
-        super().save_pretrained(save_directory, *args, **kwargs)
+        if adapter is None:
+            self.config.adapter_sources = None
+            super().save_pretrained(save_directory, *args, **kwargs)
+        else:
+            self.config.architectures = [type(self).__name__]
+            self.config.save_pretrained(save_directory)
+            if self.can_generate():
+                self.generation_config.save_pretrained(save_directory)  # pyright: ignore[reportOptionalMemberAccess]
+            save_file(adapter, Path(save_directory, ADAPTER_FILE))
         if writes:
             write_code(save_directory, self.config.code_references)
-            with_usual_modes(*Path(save_directory).glob("model*.safetensors"))
+            with_usual_modes(*Path(save_directory).glob("model*.safetensors" if adapter is None else ADAPTER_FILE))
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:

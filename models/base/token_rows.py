@@ -25,6 +25,9 @@ class RowBuilder:
         self.spell_emoji = spell_emoji
         self.cls_id: int = self.tokenizer.cls_token_id
         self.sep_id: int = self.tokenizer.sep_token_id
+        # What a window of turns opens with. A left-to-right model knows its own start of a text.
+        starts = (tokenizer.bos_token_id, tokenizer.eos_token_id) if cls_last else ()
+        self.opening_id: Any = next((start for start in starts if start is not None), self.cls_id)
 
     def pieces(self, texts: Sequence[str]) -> list[list[int]]:
         return text_pieces(self.tokenizer, list(map(with_emoji_names, texts)) if self.spell_emoji else texts)

@@ -1,7 +1,31 @@
 """Masks that are added to attention scores."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
+
+
+class Reach(NamedTuple):
+    """What a backbone's own layer sees: only earlier tokens if `one_way`, and none further than `window`."""
+
+    one_way: bool = False
+    window: int | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return not self.one_way and self.window is None
+
+    def limit(self, mask: Tensor, first_query: int = 0) -> Tensor:
+        """Hides the rest from a (..., queries, keys) mask whose queries start at the key `first_query`."""
+        if self.is_whole:
+            return mask
+        queries, keys = (torch.arange(size, device=mask.device) for size in mask.shape[-2:])
+        distance = first_query + queries[:, None] - keys
+        hidden = (distance < 0) & self.one_way
+        if self.window is not None:
+            hidden |= distance.abs() > self.window
+        return mask.masked_fill(hidden, torch.finfo(mask.dtype).min)
 
 
 def additive_mask(visible: Tensor, dtype: torch.dtype) -> Tensor:

@@ -19,31 +19,45 @@ from transformers import (
 from transformers.utils import logging
 
 from ...errors import InputError
+from .attention_masks import Reach
+from .lent_attention import LENT_ATTENTION
 
 
 @dataclass(frozen=True)
 class BackboneKind:
     """What the code needs to know about one `model_type`."""
 
-    turn_causal: bool = False  # obeys a 4-D mask, and has BERT's layers
+    turn_causal: bool = False  # obeys a 4-D mask, and takes its attention from transformers' registry
+    bert_layers: bool = False  # so `packed_pass` can run them itself, also in int8
     has_pooler: bool = False
     positions_follow_pad: bool = False  # position ids start after the padding id
-    cls_last: bool = False  # a left-to-right model, which gets new [CLS] and [PAD] tokens
+    cls_last: bool = False  # a left-to-right model, which is read at a final token
+    adds_tokens: bool = False  # gets new [CLS] and [PAD] tokens
     attention_dropout: str = "attention_probs_dropout_prob"
 
+    @property
+    def lends_attention(self) -> bool:
+        """Whether packed and live passes go through its own `forward`, and take over only the attention."""
+        return self.turn_causal and not self.bert_layers
 
-_ROBERTA = BackboneKind(turn_causal=True, has_pooler=True, positions_follow_pad=True)
+
+_ROBERTA = BackboneKind(turn_causal=True, bert_layers=True, has_pooler=True, positions_follow_pad=True)
+_LLAMA = BackboneKind(turn_causal=True, cls_last=True, attention_dropout="attention_dropout")
 
 # A list of what is tested, because an unknown architecture can take a mask and silently ignore it.
 BACKBONE_KINDS = {
-    "bert": BackboneKind(turn_causal=True, has_pooler=True),
+    "bert": BackboneKind(turn_causal=True, bert_layers=True, has_pooler=True),
     "camembert": _ROBERTA,
-    "electra": BackboneKind(turn_causal=True),
+    "electra": BackboneKind(turn_causal=True, bert_layers=True),
     "roberta": _ROBERTA,
     "xlm-roberta": _ROBERTA,
-    "distilbert": BackboneKind(attention_dropout="attention_dropout"),
-    "gpt2": BackboneKind(cls_last=True, attention_dropout="attn_pdrop"),
-    "modernbert": BackboneKind(attention_dropout="attention_dropout"),
+    "distilbert": BackboneKind(turn_causal=True, attention_dropout="attention_dropout"),
+    "modernbert": BackboneKind(turn_causal=True, attention_dropout="attention_dropout"),
+    "gpt2": BackboneKind(turn_causal=True, cls_last=True, adds_tokens=True, attention_dropout="attn_pdrop"),
+    "llama": _LLAMA,
+    "qwen2": _LLAMA,
+    "qwen3": _LLAMA,
+    "deberta-v2": BackboneKind(),
     "mpnet": BackboneKind(has_pooler=True, positions_follow_pad=True),
 }
 
@@ -119,15 +133,23 @@ def usable_positions(config: PreTrainedConfig) -> int:
     return config.max_position_embeddings - reserved
 
 
+def layer_reaches(config: PreTrainedConfig) -> list[Reach]:
+    """How far each layer's attention goes, before any mask of ours."""
+    one_way = backbone_kind(config).cls_last
+    kinds = getattr(config, "layer_types", None) or ["full_attention"] * config.num_hidden_layers
+    # A decoder's window counts the token itself, and ModernBERT's does not.
+    return [Reach(one_way, config.sliding_window - one_way if kind == "sliding_attention" else None) for kind in kinds]
+
+
 def build_encoder(config: PreTrainedConfig) -> PreTrainedModel:
     """A randomly initialised encoder."""
-    return AutoModel.from_config(config, **_without_pooler(config))
+    return AutoModel.from_config(config, **_model_arguments(config))
 
 
 def load_encoder(config: PreTrainedConfig, *, pretrained: bool = True) -> PreTrainedModel:
     """The encoder that `config` was read from, in float32, with room for any tokens that `load_tokenizer` adds."""
-    encoder = load_pretrained(config, **_without_pooler(config)) if pretrained else build_encoder(config).float()
-    if backbone_kind(config).cls_last:
+    encoder = load_pretrained(config, **_model_arguments(config)) if pretrained else build_encoder(config).float()
+    if backbone_kind(config).adds_tokens:
         with quiet_transformers():
             encoder.resize_token_embeddings(config.vocab_size + len(_ADDED_TOKENS))
     return encoder
@@ -150,9 +172,14 @@ def load_pretrained(config: PreTrainedConfig, auto_class: Any = AutoModel, **mod
 
 
 def load_tokenizer(config: PreTrainedConfig) -> PreTrainedTokenizerBase:
-    tokenizer = AutoTokenizer.from_pretrained(config.name_or_path)
-    if backbone_kind(config).cls_last:
+    """A left-to-right model has no CLS or SEP. A line break stands in, since it knows that one as a turn's end."""
+    tokenizer, kind = AutoTokenizer.from_pretrained(config.name_or_path), backbone_kind(config)
+    if kind.adds_tokens:
         tokenizer.add_special_tokens(dict(_ADDED_TOKENS))
+    if kind.cls_last:
+        line_break = tokenizer.convert_ids_to_tokens(tokenizer.encode("\n", add_special_tokens=False)[-1])
+        stand_ins = {"cls_token": line_break, "sep_token": line_break, "pad_token": tokenizer.eos_token}
+        tokenizer.add_special_tokens({name: own for name, own in stand_ins.items() if not getattr(tokenizer, name)})
     return tokenizer
 
 
@@ -167,5 +194,9 @@ def quiet_transformers() -> Iterator[None]:
         logging.set_verbosity(verbosity)
 
 
-def _without_pooler(config: PreTrainedConfig) -> dict[str, Any]:
-    return {"add_pooling_layer": False} if backbone_kind(config).has_pooler else {}
+def _model_arguments(config: PreTrainedConfig) -> dict[str, Any]:
+    kind = backbone_kind(config)
+    arguments: dict[str, Any] = {"add_pooling_layer": False} if kind.has_pooler else {}
+    if not kind.bert_layers:
+        arguments["attn_implementation"] = LENT_ATTENTION if kind.lends_attention else "eager"
+    return arguments

@@ -10,18 +10,19 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .attention_masks import turn_causal_mask
-from .packed_pass import pack_sizes, run_layers
+from .attention_masks import Reach, turn_causal_mask
+from .backbones import layer_reaches
+from .packed_pass import head_counts, pack_sizes, run_layers
 
 # A cache grows by this many tokens at a time, so that most turns copy nothing.
 CACHE_STEP = 128
 
 
 class WindowCache:
-    """One window's keys and values, as (layers, 2, 1, heads, tokens, size), and the turn of each token."""
+    """One window's keys and values, as (layers, 1, heads of both, tokens, size), and the turn of each token."""
 
     def __init__(self, dtype: torch.dtype) -> None:
-        self.stored = torch.empty(0, 0, 0, 0, 0, 0, dtype=dtype)
+        self.stored = torch.empty(0, 0, 0, 0, 0, dtype=dtype)
         self.turns: list[int] = []
 
     @property
@@ -36,9 +37,10 @@ class WindowCache:
         """Makes room for these turns. A window's first segment is its CLS token, which is turn -1."""
         used, first = len(self.turns), self.turns[-1] + 1 if self.turns else -1
         self.turns += [turn for turn, tokens in enumerate(segments, first) for _ in tokens]
-        if len(self.turns) > self.stored.shape[4]:
-            old, heads, room = self.stored, config.num_attention_heads, -(-len(self.turns) // CACHE_STEP) * CACHE_STEP
-            shape = (config.num_hidden_layers, 2, 1, heads, room, config.hidden_size // heads)
+        if len(self.turns) > self.stored.shape[-2]:
+            old, room = self.stored, -(-len(self.turns) // CACHE_STEP) * CACHE_STEP
+            size = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+            shape = (config.num_hidden_layers, 1, sum(head_counts(config)[1:]), room, size)
             self.stored = _own_block(shape, old.dtype, device)
             if used:
                 self.stored[..., :used, :] = old[..., :used, :]
@@ -56,10 +58,10 @@ def encode_next_turns(
     encoder: Any, caches: Sequence[WindowCache], unread: Sequence[Sequence[Sequence[int]]], turn_decay: float
 ) -> Tensor:
     """Adds each window's `unread` segments to its cache, and gives the last one's mean state: (windows, hidden)."""
-    config, device = encoder.config, encoder.device
+    config, device, reaches = encoder.config, encoder.device, layer_reaches(encoder.config)
     for cache, segments in zip(caches, unread, strict=True):
         cache.extend(segments, config, device)
-    steps = (_Step(cache, segments, turn_decay) for cache, segments in zip(caches, unread, strict=True))
+    steps = (_Step(cache, segments, turn_decay, reaches) for cache, segments in zip(caches, unread, strict=True))
     sizes = pack_sizes(torch.tensor([sum(map(len, segments)) for segments in unread]))
     return torch.cat([_encode_steps(encoder, list(islice(steps, size))) for size in sizes])
 
@@ -67,30 +69,38 @@ def encode_next_turns(
 class _Step:
     """The new tokens of one window, for which its cache has made room."""
 
-    def __init__(self, cache: WindowCache, segments: Sequence[Sequence[int]], turn_decay: float) -> None:
+    def __init__(
+        self, cache: WindowCache, segments: Sequence[Sequence[int]], turn_decay: float, reaches: list[Reach]
+    ) -> None:
         self.tokens = list(chain(*segments))
         start = len(cache.turns) - len(self.tokens)
         self.places = range(start, len(cache.turns))
         self.is_read = [turn == cache.turns[-1] for turn in cache.turns[start:]]
         seen = cache.stored[..., : len(cache.turns), :]
-        self.new, self.keys, self.values = seen[..., start:, :].unbind(), seen[:, 0].unbind(), seen[:, 1].unbind()
-        self.mask = None
-        if turn_decay or len(segments) > 1:
+        self.new = seen[..., start:, :].unbind()
+        self.keys, self.values = (half.unbind() for half in seen.chunk(2, 2))
+        self.masks: list[Tensor | None] = [None] * len(reaches)
+        if turn_decay or len(segments) > 1 or not all(reach.is_whole for reach in reaches):
             turns = torch.tensor([cache.turns], device=seen.device)
-            self.mask = turn_causal_mask(turns[:, start:], turns, turn_decay, seen.dtype)
+            mask = turn_causal_mask(turns[:, start:], turns, turn_decay, seen.dtype)
+            limited = {reach: reach.limit(mask, start) for reach in set(reaches)}
+            self.masks = [limited[reach] for reach in reaches]
 
-    def attend(self, depth: int, projected: Tensor) -> Tensor:
-        """`projected` is (3, 1, heads, tokens, size)."""
-        self.new[depth].copy_(projected[1:])
-        return functional.scaled_dot_product_attention(projected[0], self.keys[depth], self.values[depth], self.mask)
+    def attend(self, depth: int, queries: Tensor, keys_and_values: Tensor) -> Tensor:
+        """Both are (1, heads, tokens, size)."""
+        self.new[depth].copy_(keys_and_values)
+        keys, values, mask = self.keys[depth], self.values[depth], self.masks[depth]
+        grouped = keys.shape[1] < queries.shape[1]
+        return functional.scaled_dot_product_attention(queries, keys, values, mask, enable_gqa=grouped)
 
 
 def _encode_steps(encoder: Any, steps: list[_Step]) -> Tensor:
     device, dtype, sizes = steps[0].keys[0].device, steps[0].keys[0].dtype, [len(step.tokens) for step in steps]
 
     def attend(depth: int, projected: Tensor, _: float) -> Tensor:
-        parts = projected.to(dtype)[None].permute(2, 0, 3, 1, 4).split(sizes, 3)
-        attended = [step.attend(depth, part).transpose(1, 2) for step, part in zip(steps, parts, strict=True)]
+        halves = projected.to(dtype)[None].transpose(1, 2).tensor_split([encoder.config.num_attention_heads], 1)
+        parts = zip(steps, *(half.split(sizes, 2) for half in halves), strict=True)
+        attended = [step.attend(depth, queries, others).transpose(1, 2) for step, queries, others in parts]
         return torch.cat(attended, 1).view(len(projected), -1)
 
     def joined(name: str) -> Tensor:

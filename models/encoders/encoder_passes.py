@@ -10,9 +10,9 @@ from torch.utils.checkpoint import checkpoint
 from transformers import PreTrainedModel
 
 from .attention_masks import turn_causal_mask
-from .backbones import backbone_kind, first_position
+from .backbones import backbone_kind, first_position, layer_reaches
 from .cpu_kernels import cpu_kernels, recomputes_layers
-from .packed_pass import encode_packed, packs
+from .packed_pass import encode_packed, last_layers_mean, packs
 
 # Per device type: the most tokens in one encoder call, and the padding that costs as much as one more call.
 _CPU_GROUP = (2048, 48)
@@ -95,9 +95,9 @@ def _encode_padded(
     with cpu_kernels(encoder, input_ids.device):
         if turn_decay is not None:
             return encode_turn_causal(encoder, input_ids, attention_mask, turn_ids, turn_decay)[wanted]
-        output = encoder(input_ids=input_ids, attention_mask=attention_mask, output_hidden_states=layers > 1)
-    last = output.hidden_states[1:][-layers:] if layers > 1 else [output.last_hidden_state]
-    return torch.stack([states[wanted] for states in last]).mean(0)
+        # DeBERTa cannot take a boolean mask.
+        output = encoder(input_ids=input_ids, attention_mask=attention_mask.long(), output_hidden_states=layers > 1)
+    return last_layers_mean(output, wanted, layers)
 
 
 def encode_turn_causal(
@@ -107,12 +107,15 @@ def encode_turn_causal(
     turn_ids: Tensor,
     turn_decay: float = 0.0,
 ) -> Tensor:
-    """Token states where a token sees its whole turn and all earlier ones."""
+    """Token states where a token sees its whole turn and all earlier ones, as far as the backbone's layers reach."""
     mask = turn_causal_mask(turn_ids, turn_ids, turn_decay, encoder.dtype)
+    mask.masked_fill_(~attention_mask.bool()[:, None, None], torch.finfo(mask.dtype).min)
+    reaches = layer_reaches(encoder.config)
+    masks = {("full" if own.window is None else "sliding") + "_attention": own.limit(mask) for own in set(reaches)}
     positions = torch.arange(input_ids.shape[1], device=input_ids.device) + first_position(encoder.config)
     return encoder(
         input_ids=input_ids,
-        attention_mask=mask.masked_fill_(~attention_mask.bool()[:, None, None], torch.finfo(mask.dtype).min),
+        attention_mask=masks if "sliding_attention" in masks else masks["full_attention"],
         position_ids=positions.expand_as(input_ids),
     ).last_hidden_state
 

@@ -15,7 +15,7 @@ from .int8_linear import InPlaceGELU, Int8Linear
 
 # The inputs that show int8 which channels are wide: one row of common tokens, drawn with a fixed seed.
 _SAMPLE_LENGTH, _COMMON_TOKENS = 48, 3000
-_SERVED = [name for name, kind in BACKBONE_KINDS.items() if kind.turn_causal]
+_SERVED = [name for name, kind in BACKBONE_KINDS.items() if kind.bert_layers]
 
 
 def with_bfloat16_encoders(model: Any) -> Any:

@@ -19,7 +19,9 @@ def thread_places(speaker_ids: Tensor, reply_edges: Tensor, answered: Tensor, by
     target = answered[graphs]
     places, above_target, above_node = torch.full_like(nodes, OTHER_BRANCH), target, nodes
     for steps in range(speaker_ids.shape[1]):
-        places = places.masked_fill((places == OTHER_BRANCH) & (nodes == above_target), min(ANSWERED + steps, FAR_ABOVE))
+        places = places.masked_fill(
+            (places == OTHER_BRANCH) & (nodes == above_target), min(ANSWERED + steps, FAR_ABOVE)
+        )
         places = places.masked_fill((places == OTHER_BRANCH) & (above_node == target), BELOW)
         above_target, above_node = parents[above_target], parents[above_node]
     if not by_speaker:

@@ -73,7 +73,7 @@ def encode_words(
 def _mean_pooled(encoder: PreTrainedModel) -> Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]:
     def encode(ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         with cpu_kernels(encoder, ids.device):
-            states = encoder(input_ids=ids, attention_mask=mask).last_hidden_state
+            states = encoder(input_ids=ids, attention_mask=mask.long()).last_hidden_state
         return states, (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
     return encode

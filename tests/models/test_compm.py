@@ -2,14 +2,14 @@ import random
 
 import pytest
 import torch
-from plain_loop import plain_logits
-from tiny import chat, probabilities
+from plain_loop import plain_logits, plain_one_pass
+from tiny import LABELS, chat, probabilities, with_large_weights
 from torch.testing import assert_close
 from transformers import AutoModel, AutoModelForSequenceClassification, T5Config
 
-from compm import CoMPMForTurnClassification, CoMPMProcessor, InputError
+from compm import CoMPMForTurnClassification, CoMPMProcessor, ConversationEmotionPipeline, InputError
 from compm.data.conversation import as_conversation
-from compm.models.encoders import encoder_passes
+from compm.models.encoders import encoder_passes, packed_pass
 from compm.models.encoders.attention_masks import turn_causal_mask
 from compm.models.encoders.backbones import BACKBONE_KINDS
 
@@ -59,7 +59,44 @@ def test_one_pass_attends_to_its_whole_turn_and_to_no_later_one(build, tmp_path,
         changed = ids.clone()
         changed[0, position] = 20
         moved = (states(changed) - states(ids)).abs().amax(1) > 1e-6
-        assert moved.tolist() == (turn_ids[0] >= turn_ids[0, position]).tolist()
+        seen = (
+            torch.arange(7) >= position if BACKBONE_KINDS[model_type].cls_last else turn_ids[0] >= turn_ids[0, position]
+        )
+        assert moved.tolist() == seen.tolist()
+
+
+@pytest.mark.parametrize(
+    ("model_type", "fields"),
+    [(name, {}) for name in ONE_PASS_TYPES]
+    + [
+        (
+            "qwen2",
+            {"use_sliding_window": True, "sliding_window": 5, "layer_types": ["sliding_attention", "full_attention"]},
+        ),
+        ("gpt2", {"scale_attn_by_inverse_layer_idx": True}),
+    ],
+)
+def test_one_pass_equals_the_plain_loop_offline_and_live(backbone, monkeypatch, model_type, fields):
+    folder, turns = backbone(model_type, positions=160, **fields), chat(7, words=(2, 12))
+    model = CoMPMForTurnClassification.from_backbones(folder, labels=LABELS, memory="none")
+    classify = ConversationEmotionPipeline(with_large_weights(model, "classifier"), device="cpu")
+    original = AutoModel.from_pretrained(folder, attn_implementation="eager")
+    states = plain_one_pass(original, classify.processor.tokenizer, as_conversation(turns).turns)
+    expected, live = model.classifier(states).softmax(1), classify.stream()
+    monkeypatch.setattr(packed_pass, "QUERY_SPAN", 16)
+    assert_close(probabilities(classify(turns)), expected, atol=1e-4, rtol=0)
+    assert_close(
+        probabilities([live.add(turn["speaker"], turn["text"]) for turn in turns]), expected, atol=1e-4, rtol=0
+    )
+    monkeypatch.setattr(encoder_passes, "can_pack", lambda *_: False)
+    assert_close(probabilities(classify(turns)), expected, atol=1e-4, rtol=0)
+
+
+def test_a_backbone_whose_attention_was_swapped_gives_no_wrong_scores(build):
+    classify = build("llama", memory="none")
+    classify.model.compm.context_encoder.set_attn_implementation("eager")
+    with pytest.raises(InputError, match="attention implementation"):
+        classify(CHATS[0])
 
 
 def test_attention_fades_with_the_distance_in_turns_and_not_for_cls():
@@ -86,7 +123,7 @@ def test_a_decay_that_cannot_apply_is_refused(build, settings):
 @pytest.mark.parametrize("model_type", ONE_PASS_TYPES)
 def test_one_pass_keeps_the_backbones_own_positions(build, backbone, model_type):
     encoder = build(model_type).model.compm.context_encoder
-    ids = torch.arange(10, 17)[None]
+    ids = torch.arange(10, 40)[None]
     one_turn = encoder_passes.encode_turn_causal(encoder, ids, torch.ones_like(ids), torch.zeros_like(ids))
     assert_close(one_turn, AutoModel.from_pretrained(backbone(model_type))(ids).last_hidden_state)
 

@@ -24,7 +24,7 @@ def int8(checkpoint):
     return pipeline("conversation-emotion", model=str(checkpoint), precision="int8")
 
 
-@pytest.mark.parametrize("model_type", [name for name, kind in BACKBONE_KINDS.items() if kind.turn_causal])
+@pytest.mark.parametrize("model_type", [name for name, kind in BACKBONE_KINDS.items() if kind.bert_layers])
 def test_the_int8_encoder_follows_the_backbone(build, model_type):
     classify = build(model_type)
     encoder, inputs = classify.model.compm.memory_encoder, classify.processor(CHAT)

@@ -131,7 +131,8 @@ class EmotionTask(ConversationTask):
         classify.model.config.save_pretrained(folder)
         if self.offsets.any():
             classify.model.classifier.bias.data += temperature * self.offsets.to(classify.device)
-            classify.save_pretrained(folder)
+            adapter, head = classify.model.opened_adapter, classify.model.classifier.state_dict(prefix="classifier.")
+            classify.save_pretrained(folder, adapter=adapter and adapter | head)
         before = self._scores_before()
 
         scores = {}
