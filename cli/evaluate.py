@@ -21,7 +21,7 @@ from .sheets import write_sheet
 from .terminal import print_reply_scores, print_scores
 
 _FLAGS_OF = {
-    EMOTION: ("metric", "label_column", "precision"),
+    EMOTION: ("metric", "label_column"),
     RESPONSE: ("sample", "seed", "decoding", "shuffle", "perplexity_only"),
 }
 

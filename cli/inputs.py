@@ -64,8 +64,11 @@ def load_pipeline(arguments: Namespace, task: str | None, announce: Callable[[st
         except (RuntimeError, AssertionError, ImportError):
             raise InputError(f"the device '{arguments.device}' is not available") from None
     quiet_libraries()
-    precision = {"precision": arguments.precision} if getattr(arguments, "precision", None) else {}
-    settings = {"revision": arguments.revision, "device": arguments.device, **precision}
+    settings = {"revision": arguments.revision, "device": arguments.device}
+    if precision := getattr(arguments, "precision", None):
+        if task == RESPONSE and precision == "int8":
+            raise InputError("--precision int8 is for emotion models; a reply model takes float32 or bfloat16")
+        settings["dtype" if task == RESPONSE else "precision"] = precision
     if arguments.model is None and task != RESPONSE:
         return BundledByLanguage(announce or partial(print, file=sys.stderr), **settings)
     return open_pipeline(arguments.model, task, **settings)

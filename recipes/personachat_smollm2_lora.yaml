@@ -11,10 +11,10 @@ lora_alpha: 32
 lora_dropout: 0
 learning_rate: 7e-4
 warmup_steps: 0.03
-num_train_epochs: 1.6
+num_train_epochs: 1.35
 per_device_train_batch_size: 2
 bf16: true
 validation_fraction: 0.04
 save_strategy: steps
-save_steps: 0.2
+save_steps: 400
 sample: 20

@@ -30,7 +30,7 @@ def add_precision_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--precision",
         choices=("float32", "bfloat16", "int8"),
-        help="of an emotion model: int8 is fastest on a CPU with VNNI and bfloat16 suits a GPU; both move scores a "
+        help="int8, for emotion models, is fastest on a CPU with VNNI, and bfloat16 suits a GPU; both move scores a "
         "little (default: float32)",
     )
 

@@ -89,7 +89,7 @@ def attention(
 
 
 def _attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, rate: float, scale: float | None) -> Tensor:
-    if not torch.is_autocast_enabled("cpu"):
+    if not (torch.is_autocast_enabled("cpu") or query.dtype == torch.bfloat16):
         return functional.scaled_dot_product_attention(query, key, value, mask, rate, scale=scale)
     scores = (query * (scale or query.shape[-1] ** -0.5)) @ key.mT
     if mask is not None:

@@ -51,6 +51,8 @@ from .word_encoders import BiLSTMEncoder, encode_words
 
 GRAPH_INPUTS = ("input_ids", "attention_mask", "speaker_ids", "turn_rows", "reply_edges", "speaker_edges", "answered")
 UPDATE_GATE_BIAS = -2.0
+# BART and T5 learnt to copy their input, so plain beams often repeat a turn word for word.
+PRETRAINED_DECODING = {**DECODINGS["beam_sampling"], "encoder_no_repeat_ngram_size": 4}
 
 Model = TypeVar("Model", bound="GSNPreTrainedModel")
 
@@ -130,6 +132,8 @@ class GSNPreTrainedModel(ConversationPreTrainedModel):
                 suppress_tokens=sorted({*tokenizer.all_special_ids, *spare_ids} - {end_id(tokenizer)}),
                 use_cache=True,
             )
+        if config.has_pretrained_decoder:
+            model.generation_config.update(**PRETRAINED_DECODING)
         return model
 
     def tie_weights(self, missing_keys: set[str] | None = None, recompute_mapping: bool = True) -> None:
@@ -320,7 +324,11 @@ class GSNForResponseGeneration(GSNPreTrainedModel, ReplyWriter, GenerationMixin)
     @torch.no_grad()
     def generate(self, **kwargs: Any) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
         """transformers' `generate` on the processor's tensors, whose rows are turns and edges, not replies."""
-        memory = self.remember(**{name: kwargs.pop(name) for name in GRAPH_INPUTS})
+        graphs = {name: kwargs.pop(name) for name in GRAPH_INPUTS}
+        memory = self.remember(**graphs)
+        if isinstance(memory, ContextWords):  # the context's tokens, for `encoder_no_repeat_ngram_size`
+            ids, is_word = (graphs[name][graphs["turn_rows"]] for name in ("input_ids", "attention_mask"))
+            kwargs["inputs"] = pad_by_mask(ids[is_word.bool()], memory.mask, self.config.decoder_start_token_id)
         if kwargs.get("use_cache", True):
             kwargs[CACHE_ARGUMENT] = ContextCache.empty() if self.config.has_pretrained_decoder else DynamicCache()
         return super().generate(encoder_outputs=memory, **kwargs)  # pyright: ignore[reportAttributeAccessIssue]

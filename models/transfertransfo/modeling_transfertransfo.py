@@ -253,7 +253,8 @@ class TransferTransfoDoubleHeadsModel(TransferTransfoPreTrainedModel, ReplyWrite
             settings |= {"no_repeat_ngram_size": 0, "logits_processor": processors}
         if self.config.shares_context and settings.get("use_cache", True) and settings["num_beams"] > 1:
             cache = settings[CACHE_ARGUMENT] = BeamCache(prompts["attention_mask"][:, :-1], settings["num_beams"])
-            self.transfertransfo(**{name: tensor[:, :-1] for name, tensor in prompts.items()}, cache=cache)
+            with cpu_kernels(self, self.device):
+                self.transfertransfo(**{name: tensor[:, :-1] for name, tensor in prompts.items()}, cache=cache)
         sequences: Any = self.generate(**prompts, **settings)  # pyright: ignore[reportAttributeAccessIssue]
         return sequences[:, prompts["input_ids"].shape[1] :]
 

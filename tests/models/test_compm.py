@@ -1,9 +1,11 @@
 import random
+import shutil
 
 import pytest
+import sentencepiece
 import torch
 from plain_loop import plain_logits, plain_one_pass
-from tiny import LABELS, chat, probabilities, with_large_weights
+from tiny import LABELS, WORDS, chat, probabilities, with_large_weights
 from torch.testing import assert_close
 from transformers import AutoModel, AutoModelForSequenceClassification, T5Config
 
@@ -132,6 +134,18 @@ def test_one_pass_keeps_the_backbones_own_positions(build, backbone, model_type)
 def test_one_pass_refuses_other_backbones_by_name(build, model_type):
     with pytest.raises(InputError, match=rf"\({model_type}\).*'per_turn'"):
         build(model_type)
+
+
+def test_deberta_loads_with_only_a_sentencepiece_model_as_on_the_hub(backbone, tmp_path):
+    shutil.copytree(backbone("deberta-v2"), tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("tokenizer*"))
+    pieces = {"pad_piece": "[PAD]", "bos_piece": "[CLS]", "eos_piece": "[SEP]", "unk_piece": "[UNK]"}
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(WORDS), model_prefix=tmp_path / "spm", vocab_size=33, pad_id=0, unk_id=3, **pieces
+    )
+    model = CoMPMForTurnClassification.from_backbones(str(tmp_path), labels=LABELS, context_mode="target_only")
+    classify = ConversationEmotionPipeline(with_large_weights(model, "classifier"), device="cpu", precision="bfloat16")
+    first, second = probabilities(classify("A: great\nB: sorry"))
+    assert (first - second).abs().max() > 1e-3
 
 
 def test_an_unknown_backbone_is_refused_by_name(tmp_path):

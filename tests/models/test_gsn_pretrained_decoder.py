@@ -119,6 +119,20 @@ def test_only_the_graph_hears_links_and_speakers(build_gsn, turn_encoder, hears)
     assert {name for name, value in changes.items() if not torch.equal(logits(**{name: value}), logits())} == hears
 
 
+def test_a_reply_does_not_copy_its_context(build_gsn):
+    respond = build_gsn("bart")
+    tokenizer, said = respond.processor.tokenizer, "it broke again today so sorry"
+    ids = tokenizer.encode(said, add_special_tokens=False)
+    start = respond.model.config.decoder_start_token_id
+    copying = [[[start, *ids[:end]][-2:], 50.0 + end] for end in range(1, len(ids) + 1)]
+    copying[0] = [ids[:1], 25.0]
+    chats = [[{"speaker": "A", "text": text}, {"speaker": "B", "text": "ok"}] for text in (said, "oh no")]
+    own, other = respond(chats, decoding="greedy", sequence_bias=copying, max_new_tokens=len(ids))
+    assert other["text"] == said
+    assert own["text"].startswith("it broke")
+    assert "it broke again today" not in own["text"]
+
+
 def test_the_graph_is_not_told_who_replies(build_gsn):
     respond, turns = build_gsn("bart"), linked_chat(6, seed=0)
     first, *others = (respond.model(**respond.processor(turns, speaker=f"person {n}")).logits for n in range(4))
