@@ -42,7 +42,7 @@ _TITLES = {
     EMOTION: "compm-chats-roberta-base",
     MULTILINGUAL: "compm-chats-multilingual",
     SMALL: "compm-chats-small",
-    RESPONSE: "compm-personachat-distilgpt2",
+    RESPONSE: "compm-personachat-smollm2",
 }
 
 

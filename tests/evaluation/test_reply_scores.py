@@ -137,10 +137,25 @@ def test_evaluate_names_its_scorers_and_overwrites_no_generations(command, reply
     assert len((tmp_path / "generations-2.jsonl").read_text(encoding="utf-8").split("\n")) == 4 + 1
 
 
+def test_bfloat16_gives_nearly_the_same_perplexity(command, reply_checkpoint, tmp_path):
+    flags = (
+        write_chats(tmp_path / "a.jsonl", echo_chats(4)),
+        "--model",
+        reply_checkpoint,
+        "--perplexity_only",
+        "--json",
+    )
+    exact, halved = (
+        json.loads(command("evaluate", *flags, "--precision", name))["perplexity"] for name in ("float32", "bfloat16")
+    )
+    assert exact != halved == pytest.approx(exact, rel=0.03)
+
+
 def test_mistakes_give_one_line(refusal, checkpoint, reply_checkpoint, tmp_path):
     path, lone = write_chats(tmp_path / "a.jsonl", [chat(3)]), write_chats(tmp_path / "b.jsonl", [chat(1)])
     replies = ("--model", reply_checkpoint, "--perplexity_only")
     assert "--sample is for --task response" in refusal("evaluate", path, "--model", checkpoint, "--sample", 2)
+    assert "int8 is for emotion models" in refusal("evaluate", path, *replies, "--precision", "int8")
     assert "is the input" in refusal("evaluate", path, *replies, "--output", path)
     assert "two different personas" in refusal("evaluate", path, *replies, "--shuffle", "personas")
     assert "no reply to score" in refusal("evaluate", lone, *replies)

@@ -37,7 +37,7 @@ def test_the_reply_model_keeps_to_its_persona(bundled_responder):
 
 def test_the_reply_models_card_shows_what_it_gives(bundled_responder):
     card = ModelCard.load(BUNDLES["response"].card)
-    assert card.data.base_model == bundled_responder.model.config.backbone == "distilbert/distilgpt2"
+    assert card.data.base_model == bundled_responder.model.config.backbone == "HuggingFaceTB/SmolLM2-135M-Instruct"
     for example in card.data.widget:
         best = bundled_responder(example["text"], candidates=WIDGET_EXAMPLES[example["text"]])
         assert example["output"] == {"text": best["text"]}
@@ -64,7 +64,7 @@ def test_int8_stays_near_its_scores(bundled):
 
 @pytest.mark.parametrize(
     ("task", "limit"),
-    [("emotion", 12_000_000), ("multilingual", 12_000_000), ("small", 25_000_000), ("response", 8_000_000)],
+    [("emotion", 12_000_000), ("multilingual", 12_000_000), ("small", 25_000_000), ("response", 12_000_000)],
 )
 def test_the_trained_parts_are_small(task, limit):
     assert sum(path.stat().st_size for path in BUNDLES[task].folder.iterdir()) <= limit
