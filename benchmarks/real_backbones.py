@@ -8,6 +8,7 @@ It reads the first 14 turns of FILE's longest conversation, and prints the large
 import argparse
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import torch
 from plain_loop import plain_logits, plain_one_pass
@@ -22,16 +23,16 @@ from compm.models.encoders.backbones import backbone_kind
 TURNS = 14
 
 
-def offline(model: CoMPMForTurnClassification, turns: Sequence[Turn]) -> Tensor:
+def offline(model: Any, turns: Sequence[Turn]) -> Tensor:
     return model(**model.own_processor()([Conversation(tuple(turns))])).logits[0]
 
 
-def live(model: CoMPMForTurnClassification, turns: Sequence[Turn]) -> Tensor:
+def live(model: Any, turns: Sequence[Turn]) -> Tensor:
     state = model.start_stream(model.own_processor(), torch.float32)
     return torch.cat([state.score([state], [turn]) for turn in turns])
 
 
-def plain(model: CoMPMForTurnClassification, turns: Sequence[Turn]) -> Tensor:
+def plain(model: Any, turns: Sequence[Turn]) -> Tensor:
     processor, own = model.own_processor(), model.compm.context_encoder
     if model.config.context_mode == "per_turn":
         return plain_logits(model, processor, turns)

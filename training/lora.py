@@ -64,7 +64,7 @@ def save_adapter(trained: PeftModel, folder: Path, commits: Mapping[str, str | N
     model: Any = trained.merge_and_unload()  # `unload` would also drop the parts that trained whole
     sources: dict[str, dict[str, str]] = {}
     for name, part in model.named_modules():
-        backbone = part.config.name_or_path if isinstance(part, PreTrainedModel) else ""
+        backbone = str(part.config.name_or_path) if isinstance(part, PreTrainedModel) else ""
         inside_another = any(name.startswith(f"{outer}.") for outer in sources)
         if (commit := commits.get(backbone)) and hub_id(backbone) and not inside_another:
             sources[name] = {"id": backbone, "revision": commit}

@@ -91,7 +91,7 @@ def test_the_carried_code_is_flat_and_needs_only_what_transformers_brings(saved)
     imported = {name for source in sources.values() for name in re.findall(r"(?m)^ *(?:from|import) ([\w.]+)", source)}
     assert {name for name in imported if name.startswith(".")} <= {f".{module}" for module in sources}
     libraries = {name.partition(".")[0] for name in imported if not name.startswith(".")}
-    assert libraries - set(sys.stdlib_module_names) <= {"numpy", "torch", "transformers"}
+    assert libraries - set(sys.stdlib_module_names) <= {"numpy", "safetensors", "torch", "transformers"}
 
 
 def test_no_two_modules_that_a_checkpoint_could_carry_share_a_name():

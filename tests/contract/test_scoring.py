@@ -97,7 +97,8 @@ def test_many_streams_at_once_get_their_offline_scores(model):
 def test_a_lower_precision_moves_the_scores_a_little_and_the_model_not_at_all(model, precision):
     chats = [LONG, chat(1, seed=1), chat(5, seed=3, words=(20, 90))]
     exact = probabilities([turn for turns in model(chats) for turn in turns])
-    if precision == "int8" and getattr(model.model.config, "utterance_config", model.model.config).model_type == "gpt2":
+    types = {part.config.model_type for part in model.model.modules() if hasattr(part, "config")}
+    if precision == "int8" and not types & {"bert", "roberta", "xlm-roberta"}:
         with pytest.raises(InputError, match=r"'int8' needs a backbone.*roberta"):
             ConversationEmotionPipeline(model.model, processor=model.processor, precision=precision)
         return
