@@ -1,4 +1,4 @@
-# GSN on BART with LoRA, for the Ubuntu IRC logs on a CPU. Run only for a few steps so far, and its rates are untuned.
+# GSN on BART with LoRA, for the Ubuntu IRC logs on a CPU. Its rates are untuned.
 # The baselines are this recipe with --turn_encoder none (Seq2seq) or --turn_encoder hred.
 # Leave out bf16 on a processor without bfloat16 instructions.
 model: gsn

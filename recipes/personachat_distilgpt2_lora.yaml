@@ -1,4 +1,4 @@
-# The bundled reply model. Leave out bf16 on a processor without bfloat16 instructions.
+# A smaller reply model than the bundled one. Leave out bf16 on a processor without bfloat16 instructions.
 model: transfertransfo
 backbone: distilbert/distilgpt2
 lowercase: true

@@ -1,6 +1,5 @@
-# A successor to the bundled reply model. Not yet run, apart from a few steps: none of these values is tuned.
+# The bundled reply model; docs/results.md names its data. The rates are untuned.
 # Rank 16 on every linear layer is 4.9 million weights, or 9.8 MB in a bundle.
-# Choose persona_focus afterwards, with `benchmarks/persona.py validation --persona_focus N`.
 # Leave out bf16 on a processor without bfloat16 instructions.
 model: transfertransfo
 backbone: HuggingFaceTB/SmolLM2-135M-Instruct
