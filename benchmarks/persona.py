@@ -9,6 +9,7 @@ model wrote them. Choose settings on `validation`.
 import argparse
 import json
 from collections import Counter
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,7 @@ def main() -> None:
     parser.add_argument("split", nargs="?", choices=("validation", "test"), default="validation")
     parser.add_argument("--model")
     parser.add_argument("--decoding", nargs="+", default=["default", "paper"])
-    parser.add_argument("--persona_focus", type=int, help="(default: the decoding's own)")
+    parser.add_argument("--persona_focus", type=int, nargs="+", help="(default: the decoding's own)")
     parser.add_argument("--one_chat", action="store_true", help="asks a persona's five questions in one chat")
     parser.add_argument("--controls", action="store_true", help="also judges replies whose verdicts are known")
     parser.add_argument("--seed", type=int, default=0)
@@ -56,12 +57,12 @@ def main() -> None:
     asked = [pair for persona in personas for pair in persona.items()]
 
     respond = response_pipeline(arguments.model)
-    focus = {} if arguments.persona_focus is None else {"persona_focus": arguments.persona_focus}
+    focuses = {f", focus {count}": {"persona_focus": count} for count in arguments.persona_focus or ()} or {"": {}}
     replies = {name: [say(sentence) for _, sentence in asked] for name, say in CONTROLS.items() if arguments.controls}
-    for name in arguments.decoding:
+    for name, (title, focus) in product(arguments.decoding, focuses.items()):
         with seeded(arguments.seed, respond.device):
             decoding = None if name == "default" else name
-            replies[name] = ask(respond, personas, arguments.one_chat, decoding=decoding, **focus)
+            replies[name + title] = ask(respond, personas, arguments.one_chat, decoding=decoding, **focus)
 
     judge = pipeline("text-classification", JUDGE, dtype=torch.bfloat16, batch_size=10)
     print(f"{describe_machine(respond.device)}; {len(asked)} questions, judged by {JUDGE}")

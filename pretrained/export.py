@@ -1,6 +1,6 @@
 """Makes a finished run a bundled model, and scores the result for its card.
 
-python -m compm.pretrained.export RUN [--name NAME] [--test_file F] [--validation_file F] [--revision COMMIT]
+python -m compm.pretrained.export RUN [--name NAME] [--test_file F] [--validation_file F] [--dtype TYPE]
 """
 
 import argparse
@@ -53,12 +53,13 @@ def main() -> None:
     parser.add_argument("--revision", help="the backbone's commit (default: the one that the run started from)")
     parser.add_argument("--test_file")
     parser.add_argument("--validation_file", help="(default: the run's own validation scores)")
+    parser.add_argument("--dtype", help="scores the model in this type, such as bfloat16 (default: float32)")
     arguments = parser.parse_args()
 
     _, task = model_kind(arguments.run, None)
     key = task if arguments.name == DEFAULT_MODEL else arguments.name
     export_bundle(arguments.run, arguments.revision, BUNDLES[key])
-    pipeline = open_pipeline(arguments.name, task)
+    pipeline = open_pipeline(arguments.name, task, dtype=arguments.dtype)
     run, scores = _read(arguments.run / "run.json"), _read(arguments.run / "scores.json")
     scores = {} if arguments.validation_file else {t: own for t, own in scores.items() if t.startswith("validation")}
     for split, file in (("validation", arguments.validation_file), ("test", arguments.test_file)):
@@ -70,7 +71,7 @@ def main() -> None:
     notes = Path(__file__).with_name(f"{key}_notes.md").read_text(encoding="utf-8").strip()
     language = MULTILINGUAL if key == MULTILINGUAL else "en"
     card = model_card(
-        pipeline,
+        open_pipeline(arguments.name, task),  # its examples are what a user gets
         _TITLES[key],
         location=arguments.name,
         bundled=True,

@@ -109,4 +109,5 @@ class _Replacing(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        return self._replacements.get(func, func)(*args, **(kwargs or {}))
+        chosen = func if torch.compiler.is_compiling() else self._replacements.get(func, func)  # a compiled layer
+        return chosen(*args, **(kwargs or {}))
