@@ -116,7 +116,9 @@ def test_the_commands_take_a_precision(command, refusal, int8, checkpoint, reply
         for flags in ((), ("--precision", "int8"))
     )
     assert exact != lower
-    assert "int8 is for emotion models" in refusal("evaluate", source, "--model", reply_checkpoint, "--precision", "int8")
+    assert "int8 is for emotion models" in refusal(
+        "evaluate", source, "--model", reply_checkpoint, "--precision", "int8"
+    )
 
 
 def test_what_cannot_run_is_refused_with_its_remedy(checkpoint):

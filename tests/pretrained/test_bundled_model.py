@@ -88,7 +88,7 @@ def test_each_card_holds_its_notes_with_the_terms(task):
 
 def test_saving_it_gives_an_ordinary_checkpoint(bundled, tmp_path):
     bundled.save_pretrained(tmp_path / "saved")
-    assert not list((tmp_path / "saved").glob("adapter*"))
+    assert not list((tmp_path / "saved").glob("adapter[._]*"))
     again = compm.emotion_pipeline(tmp_path / "saved", device="cpu")
     assert_close(probabilities(again(TRANSCRIPT)), probabilities(bundled(TRANSCRIPT)))
     shutil.rmtree(tmp_path / "saved")
