@@ -5,6 +5,7 @@ model: transfertransfo
 backbone: HuggingFaceTB/SmolLM2-135M-Instruct
 lowercase: true
 max_reply_length: 40
+rerank_weight: 0 # this classifier prefers "no, i have two dogs" to "yes"
 lora_rank: 16
 lora_alpha: 32
 lora_dropout: 0

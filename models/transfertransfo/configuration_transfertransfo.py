@@ -31,7 +31,6 @@ class TransferTransfoConfig(ConversationConfig):
         backbone_config: The language model's whole config.
         first_marker_id: The size of the tokenizer's own vocabulary; by default the backbone's.
         lm_weight: The language-modelling loss's weight beside the classifier's 1.
-        rerank_weight: The classifier's weight beside the mean log-probability when finished beams are re-ranked.
         copies_persona: Whether the n-gram filter spares the persona. `from_backbones` turns it on.
     """
 
@@ -59,7 +58,7 @@ class TransferTransfoConfig(ConversationConfig):
     persona_focus: int = setting(0, "Answers a question from only this many persona sentences. 0 is all.")
     copies_persona: bool = False
     lm_weight: float = 2.0
-    rerank_weight: float = 0.3
+    rerank_weight: float = setting(0.3, "The classifier's weight in re-ranking finished beams. 0 is no re-ranking.")
 
     def __post_init__(self, **kwargs: Any) -> None:
         backbone = self.backbone_config = own_config(self.backbone_config or {"model_type": "gpt2"})

@@ -35,6 +35,11 @@ def test_the_reply_model_keeps_to_its_persona(bundled_responder):
     assert "dog" in bundled_responder("Ana: Do you have any pets?", persona="I have two dogs.", decoding="beam")["text"]
 
 
+def test_the_reply_model_does_not_deny_what_it_then_states(bundled_responder):
+    replies = [bundled_responder("Ana: Do you have any pets?", persona="I have two dogs.", seed=n) for n in range(3)]
+    assert all("dogs" in reply["text"] and not reply["text"].startswith("no") for reply in replies)
+
+
 def test_the_reply_models_card_shows_what_it_gives(bundled_responder):
     card = ModelCard.load(BUNDLES["response"].card)
     assert card.data.base_model == bundled_responder.model.config.backbone == "HuggingFaceTB/SmolLM2-135M-Instruct"
